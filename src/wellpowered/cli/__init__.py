@@ -1,0 +1,5 @@
+"""The command line. Its modules import no scientific library until a command runs."""
+
+from wellpowered.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,51 @@
+"""wellpowered demo: every analysis on simulated data, through the commands that users run."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from wellpowered.cli.options import DEFAULT_SEED, Seed
+from wellpowered.cli.run import say
+
+
+@dataclass(frozen=True)
+class Step:
+    folder: str
+    title: str
+    command: str  # {out} is the demo's folder
+
+
+STEPS = (
+    Step("migration-data", "A simulated drug screen", "migration simulate --effects=-0.4,-0.2,-0.1,0.1,0.2,0.4"),
+    Step(
+        "migration",
+        "Cell migration",
+        "migration fit {out}/migration-data/speeds.csv --truth {out}/migration-data/truth.csv",
+    ),
+)
+
+
+def demo(*, out: Path = Path("demo"), seed: Seed = DEFAULT_SEED, threads: int | None = None) -> None:
+    """Run every analysis on simulated data, and write an index page that links their reports.
+
+    Parameters
+    ----------
+    out
+        The folder to write into.
+    threads
+        Default: all cores that the process may use.
+    """
+    from wellpowered.cli.app import dispatch
+    from wellpowered.report.page import Link, Report, Section
+
+    sections = []
+    for step in STEPS:
+        words = [word.format(out=out) for word in shlex.split(step.command)]
+        words += ["--seed", str(seed), "--out", str(out / step.folder)]
+        command = f"wellpowered {shlex.join(words)}"
+        say(f"\n$ {command}")
+        dispatch(words if threads is None else [*words, "--threads", str(threads)])
+        sections.append(Section(step.title, [Link(f"{step.folder}/report.html", "Open the report."), command]))
+    answer = ["Each analysis, run on simulated data. Under each link is the command that made it."]
+    Report("wellpowered demo", answer, [], sections, "Each report gives its own methods.").write(out / "index.html")
+    say(f"\nOpen {out / 'index.html'}")

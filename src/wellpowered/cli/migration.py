@@ -1,0 +1,174 @@
+"""wellpowered migration: fit and simulate."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import App, Parameter
+
+import wellpowered as wp
+from wellpowered.cli.options import DEFAULT_SEED, Output, Seed, assignments, split
+from wellpowered.cli.run import Run, say
+
+app = App(name="migration", help="Cell migration: speeds from tracks, effects of treatments, simulation.")
+
+Model = Annotated[
+    Literal["default", "cellmig"],
+    Parameter(help="cellmig pools effects and holds the control fixed on each plate."),
+]
+Prior = Annotated[
+    tuple[str, ...],
+    Parameter(help="NAME=MEAN,SD for alpha_p, delta_t or kappa_mu; NAME=SD for a scale. Repeat for more."),
+]
+MOST_PAIRED_BY_DEFAULT = 100
+
+
+def parse_priors(items: tuple[str, ...]) -> dict[str, Any] | None:
+    priors: dict[str, Any] = {}
+    for name, text in assignments(items, "--prior").items():
+        values = split(text, f"--prior {name}", lambda item: float(item) if item else None) or []
+        priors[name] = values[0] if len(values) == 1 else tuple(values)
+    return priors or None
+
+
+@app.command
+def fit(
+    speeds: Path,
+    /,
+    *,
+    control: str | None = None,
+    model: Model = "default",
+    column: tuple[str, ...] = (),
+    prior: Prior = (),
+    level: float = 0.95,
+    interval: Literal["equal-tailed", "hdi"] = "equal-tailed",
+    chains: int = 4,
+    warmup: int = 150,
+    draws: int | None = None,
+    pairs: bool | None = None,
+    loo: Annotated[bool, Parameter(negative=())] = False,
+    truth: Path | None = None,
+    seed: Seed = DEFAULT_SEED,
+    output: Output,
+) -> None:
+    """Estimate each treatment's effect on cell speed.
+
+    Parameters
+    ----------
+    speeds
+        A table with a row a cell: plate, well, compound, v, and optionally dose and offset.
+    control
+        COMPOUND or "COMPOUND|DOSE". Not needed where the offset column is 1 for the control.
+    column
+        ROLE=NAME where a column has another name, such as v=area. Repeat for more.
+    level
+        The probability of the intervals.
+    interval
+        hdi gives highest-density intervals.
+    chains
+        The number of chains.
+    warmup
+        Warm-up sweeps per chain.
+    draws
+        Draws per chain. Default: until the chains have converged.
+    pairs
+        Write pairs.csv, which compares all treatments. Default: up to 100 treatments.
+    loo
+        Write loo.csv, with each cell's leave-one-out density and Pareto k.
+    truth
+        The truth.csv of a simulation, to plot the estimates against.
+    """
+    with Run("migration fit", locals()) as run:
+        columns = assignments(column, "--column")
+        table = wp.io.read_speeds(run.input(speeds), columns)
+        known = None if truth is None else wp.io.read_migration_truth(run.input(truth))
+        with run.progress("Sampling") as progress, run.blame(speeds):
+            result = wp.migration.fit(
+                table,
+                control,
+                model=model,
+                priors=parse_priors(prior),
+                columns=columns,
+                level=level,
+                interval=interval,
+                chains=chains,
+                warmup=warmup,
+                draws=draws,
+                rng=seed,
+                threads=run.threads,
+                progress=progress,
+            )
+        checked = wp.migration.check(result, rng=seed, threads=run.threads)
+        say(f"{result!r}\n\n{checked.describe()}")
+        for name in ("effects", "parameters", "plate_effects", "wells"):
+            run.table(name, getattr(result, name))
+        run.table("well_checks", checked.wells)
+        if pairs or (pairs is None and len(result.effects) <= MOST_PAIRED_BY_DEFAULT):
+            run.table("pairs", wp.migration.pairs(result, threads=run.threads))
+        if loo:
+            with run.progress("Leaving cells out") as progress:
+                left_out = wp.migration.loo(result, threads=run.threads, progress=progress)
+            say(left_out.describe())
+            run.table("loo", left_out.cells.rename_axis("row"))
+        wp.save(result, run.path("fit.wp"))
+        run.report(lambda: wp.report.migration(result, checked, truth=known, rng=seed, threads=run.threads))
+
+
+@app.command
+def simulate(
+    *,
+    plates: int = 8,
+    wells: int = 5,
+    cells: int = 50,
+    control_wells: int | None = None,
+    effects: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    treatments: int | None = None,
+    sigma_bio: float | None = None,
+    sigma_tech: float | None = None,
+    model: Model = "default",
+    prior: Prior = (),
+    pilot: Path | None = None,
+    seed: Seed = DEFAULT_SEED,
+    output: Output,
+) -> None:
+    """Simulate a screen with a known truth. With --prior, all that is not stated is drawn from the priors.
+
+    Parameters
+    ----------
+    plates
+        The number of plates.
+    wells
+        Wells per treatment on each plate.
+    cells
+        Cells per well.
+    control_wells
+        Wells of the control on each plate. Default: as --wells.
+    effects
+        Natural log fold changes, such as --effects=-0.4,0.2. A control is added.
+    treatments
+        In place of --effects, how many effects to draw.
+    sigma_bio
+        The sd of an effect between plates. Default: 0.1, or drawn from the pilot or priors.
+    sigma_tech
+        The sd between wells. Default: 0.05, or drawn from the pilot or priors.
+    pilot
+        A saved fit (fit.wp), to draw all that is not stated from.
+    """
+    with Run("migration simulate", locals()) as run:
+        simulation = wp.migration.simulate(
+            plates=plates,
+            wells=wells,
+            cells=cells,
+            control_wells=control_wells,
+            effects=split(effects, "--effects", float),
+            treatments=treatments,
+            sigma_bio=sigma_bio,
+            sigma_tech=sigma_tech,
+            model=model,
+            priors=parse_priors(prior),
+            pilot=None if pilot is None else wp.load(run.input(pilot)),
+            rng=seed,
+        )
+        say(simulation.describe())
+        run.table("speeds", simulation.data)
+        run.table("truth", simulation.truth)
+        run.report(lambda: wp.report.migration_simulation(simulation))

@@ -1,0 +1,48 @@
+"""Options that commands share, and lists typed with commas."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+from cyclopts import Parameter
+
+from wellpowered.core.errors import WellpoweredError
+
+Value = TypeVar("Value")
+
+Seed = Annotated[int, Parameter(help="The same seed gives the same result.")]
+DEFAULT_SEED = 1
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    out: Annotated[Path, Parameter(help="The folder to write into.")]
+    report: Annotated[bool, Parameter(help="Write report.html.")] = True
+    figures: Annotated[Literal["svg", "pdf", "png"] | None, Parameter(help="Also save each figure in this format.")] = (
+        None
+    )
+    excel: Annotated[bool, Parameter(help="Also write the tables as results.xlsx.", negative=())] = False
+    overwrite: Annotated[bool, Parameter(help="Replace files that wellpowered did not write.", negative=())] = False
+    threads: Annotated[int | None, Parameter(help="Default: all cores that the process may use.")] = None
+
+
+def split(text: str | None, option: str, convert: Callable[[str], Value]) -> list[Value] | None:
+    """`3,6,9` as a list, or None where the option was not given."""
+    if text is None:
+        return None
+    try:
+        return [convert(item.strip()) for item in text.split(",")]
+    except ValueError as error:
+        kind = "whole numbers" if convert is int else "numbers" if convert is float else "values"
+        raise WellpoweredError(f"{option} takes {kind} with commas between them, not {text!r}.") from error
+
+
+def assignments(items: Iterable[str], option: str) -> dict[str, str]:
+    """`name=value` for each use of a repeated option."""
+    pairs = [item.partition("=") for item in items]
+    for name, equals, _ in pairs:
+        if not equals:
+            raise WellpoweredError(f"{option} takes NAME=VALUE, not {name!r}.")
+    return {name.strip(): value for name, _, value in pairs}

@@ -1,0 +1,108 @@
+"""Labels and column names as people type them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wellpowered.core.errors import WellpoweredError, listing, not_found
+
+NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+ALLELE_PAIRS = re.compile(r"(?:([a-z])/?\1)+")
+
+
+class Labels(NamedTuple):
+    codes: np.ndarray  # index into `levels`, or -1 where the label is blank
+    levels: list[str]
+    notes: list[str]
+
+
+def as_text(value: object) -> str:
+    """A label as text, without stray spaces. The number 10.0 is "10"; the text "1.10" stays."""
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(value).removesuffix(".0")
+    return "" if value is None or value is pd.NA else " ".join(str(value).split())
+
+
+def fold(label: object) -> str:
+    """What two spellings of one name have in common."""
+    return as_text(label).casefold()
+
+
+def natural_key(label: str) -> tuple[Any, ...]:
+    """Sorts numbers by value, and P2 before P10."""
+    if NUMBER.fullmatch(label):
+        return ("", float(label), ""), label
+    parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", label.casefold())
+    return tuple(float(part) if index % 2 else part for index, part in enumerate(parts)), label
+
+
+def encode(values: Any, column: str, *, numbers_by_value: bool = False) -> Labels:
+    """Code labels, with levels in a categorical's own order, else in natural order.
+
+    Spellings that differ only in case or spaces become the commonest of them, with a note. Genotypes
+    such as AA, Aa and aa stay apart. With `numbers_by_value`, 10 and 10.0 are one label too.
+    """
+    series = values if isinstance(values, pd.Series) else pd.Series(values)
+    is_categorical = isinstance(series.dtype, pd.CategoricalDtype)
+    codes, distinct = pd.factorize(series, sort=is_categorical)
+    texts = [as_text(value) for value in np.asarray(distinct)]
+    spellings: dict[object, dict[str, int]] = {}
+    keys: list[object] = []
+    for text, count in zip(texts, np.bincount(codes + 1, minlength=len(texts) + 1)[1:], strict=True):
+        key: object = text.casefold().replace(" ", "")
+        if numbers_by_value and NUMBER.fullmatch(text):
+            key = float(text)
+        elif ALLELE_PAIRS.fullmatch(str(key)):
+            key = text
+        keys.append(key)
+        if text:
+            counts = spellings.setdefault(key, {})
+            counts[text] = counts.get(text, 0) + count
+    chosen = {key: max(sorted(counts), key=counts.__getitem__) for key, counts in spellings.items()}
+    levels = list(chosen.values()) if is_categorical else sorted(chosen.values(), key=natural_key)
+    merged = [f"{listing(counts)} as {chosen[key]!r}" for key, counts in spellings.items() if len(counts) > 1]
+    notes = [f"In column {column!r}, read {'; '.join(merged[:5])}{'; and more' * (len(merged) > 5)}."] if merged else []
+    folded = pd.Index([level.casefold() for level in levels], dtype=object)
+    if folded.has_duplicates:
+        apart = listing(np.array(levels, object)[folded.duplicated(keep=False)])
+        notes.append(f"In column {column!r}, {apart} look like genotypes and are kept apart.")
+    position = {level: index for index, level in enumerate(levels)}
+    recode = np.array([*(position[chosen[key]] if key in chosen else -1 for key in keys), -1])
+    return Labels(recode[codes], levels, notes)
+
+
+def find_name(name: object, known: Iterable[Any], what: str) -> Any:
+    """The one of `known` that `name` spells, in any case or spacing, or None."""
+    names = list(known)
+    for spell in (as_text, fold):
+        matches = [each for each in names if spell(each) == spell(name)]
+        if len(matches) > 1:
+            raise WellpoweredError(f"More than one {what} is called {name!r}: {listing(matches)}. Rename or drop one.")
+        if matches:
+            return matches[0]
+    return None
+
+
+def require_name(name: object, known: Sequence[Any] | pd.Index, what: str) -> Any:
+    found = find_name(name, known, what)
+    if found is None:
+        raise not_found(what, name, known)
+    return found
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """A column as floats, with blanks as NaN. Text that is no number is refused with its rows."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(np.float64, na_value=np.nan)
+    text = column.astype("string").str.strip().fillna("")
+    numbers = pd.to_numeric(text, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    wrong = np.isnan(numbers) & ~text.str.lower().isin(["", "na", "n/a", "nan", "#n/a", "null"]).to_numpy()
+    if wrong.any():
+        raise WellpoweredError(
+            f"Column {column.name!r} holds {listing(text[wrong].unique(), 3)} in rows "
+            f"{listing(column.index[wrong])}, where numbers belong. Correct or clear those cells."
+        )
+    return numbers

@@ -1,0 +1,96 @@
+"""The one thread pool. Work is parallel at one level only, with BLAS held to one thread inside it."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from wellpowered.core.errors import check_count
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+#: Called with (done, total) as long work goes on.
+Progress = Callable[[int, int], None]
+
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_users = 0
+
+
+def resolve_threads(threads: int | None) -> int:
+    """`threads`, or by default the cores that this process may use."""
+    if threads is not None:
+        return check_count("threads", threads, high=1024)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def blocks(length: int, size: int) -> list[slice]:
+    """Slices of at most `size`. Never derive `size` from the threads if a sum runs across blocks."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  SciPy has a BLAS of its own, which is only found once loaded.
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. Safe to nest and to enter from several threads."""
+    global _blas_users
+    with _blas_lock:
+        if _blas_users == 0:
+            _blas_limit.enter_context(_blas().limit(limits=1))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if _blas_users == 0:
+                _blas_limit.close()
+
+
+def thread_imap(function: Callable[[Item], Outcome], items: Iterable[Item], threads: int | None) -> Iterator[Outcome]:
+    """Yield `function(item)` in order, taking only a few items ahead so that memory stays bounded."""
+    workers = resolve_threads(threads)
+    with serial_blas():
+        if workers == 1:
+            yield from map(function, items)
+            return
+        pool = ThreadPoolExecutor(workers)
+        running: deque[Future[Outcome]] = deque()
+        try:
+            for item in items:
+                running.append(pool.submit(function, item))
+                if len(running) >= 2 * workers:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def thread_map(
+    function: Callable[[Item], Outcome],
+    items: Iterable[Item],
+    threads: int | None,
+    progress: Progress | None = None,
+) -> list[Outcome]:
+    """`[function(item) for item in items]` on threads."""
+    work = list(items)
+    outcomes = []
+    for outcome in thread_imap(function, work, min(resolve_threads(threads), max(len(work), 1))):
+        outcomes.append(outcome)
+        if progress is not None:
+            progress(len(outcomes), len(work))
+    return outcomes

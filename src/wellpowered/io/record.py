@@ -1,0 +1,56 @@
+"""run.json: what a command was given and what it wrote."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from wellpowered.core.errors import WellpoweredError
+
+FORMAT_VERSION = 1
+RECORD = "run.json"
+
+
+def checksum(path: Path) -> str:
+    """SHA-256 of a file, or of the names and contents of a folder's files less our own results."""
+    if path.is_dir():
+        results = {
+            record.parent / name
+            for record in path.rglob(RECORD)
+            for run in read_runs(record.parent)
+            for name in [*run["outputs"], RECORD]
+        }
+        files = sorted(
+            each
+            for each in path.rglob("*")
+            if each.is_file() and each not in results and ".unfinished-" not in str(each)
+        )
+        lines = (f"{each.relative_to(path).as_posix()} {checksum(each)}\n" for each in files)
+        return hashlib.sha256("".join(lines).encode(errors="replace")).hexdigest()
+    if not path.is_file():  # A pipe cannot be read twice.
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_bytes())
+        version, runs = int(record["format_version"]), [record, *record["earlier"]]
+        if version <= FORMAT_VERSION and not all(run["command"] and run["outputs"].items() for run in runs):
+            raise ValueError("no outputs")
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise WellpoweredError(f"{path} is not a {RECORD} that wellpowered wrote ({error}).") from error
+    if version > FORMAT_VERSION:
+        raise WellpoweredError(f"{path} was written by a newer wellpowered. Upgrade to read it.")
+    return record
+
+
+def read_runs(folder: Path) -> list[dict[str, Any]]:
+    """The runs whose outputs are in a folder, newest first; none where it has no record of ours."""
+    try:
+        record = read_record(folder / RECORD)
+    except WellpoweredError:
+        return []
+    earlier = record.pop("earlier")
+    return [record, *earlier]

@@ -1,0 +1,57 @@
+"""The two variants of the model and their priors."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from wellpowered.core.errors import WellpoweredError, check_choice, check_number
+from wellpowered.core.results import Record
+
+MODELS = ("default", "cellmig")
+NORMAL_PRIORS = ("alpha_p", "delta_t", "kappa_mu")
+
+
+@dataclass(frozen=True)
+class Priors(Record, kind="migration.Priors"):
+    """A pair is the mean and sd of a normal prior; a single number is the sd of a half-normal one.
+
+    A mean of None for `alpha_p` stands for the log of the controls' mean speed. `delta_t` applies to the
+    default model and `sigma_delta` to `model="cellmig"`.
+    """
+
+    alpha_p: tuple[float | None, float] = (None, 1.0)
+    delta_t: tuple[float, float] = (0.0, 1.0)
+    kappa_mu: tuple[float, float] = (1.5, 1.0)
+    kappa_sigma: float = 1.0
+    sigma_bio: float = 1.0
+    sigma_tech: float = 1.0
+    sigma_delta: float = 1.0
+
+    def __post_init__(self) -> None:
+        for name, prior in vars(self).items():
+            sd = prior
+            if name in NORMAL_PRIORS:
+                if not isinstance(prior, tuple | list) or len(prior) != 2:
+                    raise WellpoweredError(f"The prior of {name} needs a mean and an sd, not {prior!r}.")
+                mean, sd = prior
+                if mean is not None or name != "alpha_p":
+                    bound = 15 if name == "kappa_mu" else 100
+                    check_number(f"The prior mean of {name}", mean, -bound, bound)
+            check_number(f"The prior sd of {name}", sd, 1e-6, 1e3)
+
+
+PriorsLike = Priors | Mapping[str, Any] | None
+
+
+def resolve_priors(priors: PriorsLike, model: str) -> Priors:
+    """Check the model, and that no prior was set which it would ignore."""
+    check_choice("model", model, MODELS)
+    if not isinstance(priors, Priors):
+        for name in priors or {}:
+            check_choice("prior", name, [each.name for each in fields(Priors)])
+        priors = Priors(**(priors or {}))
+    if model == "cellmig" and tuple(priors.delta_t) != Priors.delta_t:
+        raise WellpoweredError("With model 'cellmig' effects are pooled: set the prior of sigma_delta, not delta_t.")
+    if model != "cellmig" and priors.sigma_delta != Priors.sigma_delta:
+        raise WellpoweredError("Only model 'cellmig' has sigma_delta. Set the prior of delta_t instead.")
+    return priors

@@ -1,0 +1,62 @@
+"""Summaries of draws, one quantity a row."""
+
+import numpy as np
+from scipy.special import stdtr
+
+from wellpowered.core.errors import check_choice, check_number
+from wellpowered.core.threads import blocks
+
+INTERVALS = ("equal-tailed", "hdi")
+
+
+def check_interval(level: float, interval: str) -> None:
+    check_number("level", level, 0, 1, strict=True)
+    check_choice("interval", interval, INTERVALS)
+
+
+def by_quantity(draws: np.ndarray) -> np.ndarray:
+    """(chain, draw, quantity) as (quantity, draw)."""
+    return draws.reshape(-1, draws.shape[-1]).T
+
+
+def summarise(draws: np.ndarray, level: float, interval: str) -> dict[str, np.ndarray]:
+    """Mean, sd and interval of each row."""
+    count, size = draws.shape
+    mean, sd, lower, upper = np.empty((4, count))
+    for block in blocks(count, max(2**18 // size, 1)):
+        ordered = np.array(draws[block], order="C")
+        ordered.sort()
+        mean[block], sd[block] = ordered.mean(axis=1), ordered.std(axis=1, ddof=1)
+        if interval == "hdi":
+            span = min(int(level * size), size - 1)
+            first = np.argmin(ordered[:, span:] - ordered[:, : size - span], axis=1)
+            rows = np.arange(len(ordered))
+            lower[block], upper[block] = ordered[rows, first], ordered[rows, first + span]
+        else:
+            for end, share in ((lower, (1 - level) / 2), (upper, (1 + level) / 2)):
+                index, weight = divmod(share * (size - 1), 1)
+                end[block] = (1 - weight) * ordered[:, int(index)] + weight * ordered[:, int(index) + 1]
+    return {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
+
+
+def summarise_effects(draws: np.ndarray, level: float, interval: str) -> dict[str, np.ndarray]:
+    """As `summarise`, with fold changes, the probability of the direction, and pi = 2 of that - 1."""
+    table = summarise(draws, level, interval)
+    above = np.count_nonzero(draws > 0, axis=1) / draws.shape[1]
+    direction = np.maximum(above, 1 - above)
+    folds = {
+        f"fold_{name}": np.exp(table[end]) for name, end in (("change", "mean"), ("lower", "lower"), ("upper", "upper"))
+    }
+    return {**table, **folds, "probability_direction": direction, "pi": 2 * direction - 1}
+
+
+def tail_probability(draws: np.ndarray, effects: dict[str, np.ndarray]) -> np.ndarray:
+    """Twice the posterior mass beyond 0.
+
+    Counting draws cannot resolve the small values that a large screen needs, so the tail of a Student t
+    with the draws' mean, sd and kurtosis stands in wherever it is the larger.
+    """
+    squares = np.square((draws - effects["mean"][:, None]) / effects["sd"][:, None])
+    degrees = 4 + 6 / np.maximum(np.square(squares).mean(axis=1) - 3, 0.03)
+    scale = effects["sd"] * np.sqrt((degrees - 2) / degrees)
+    return np.maximum(1 - effects["pi"], 2 * stdtr(degrees, -np.abs(effects["mean"]) / scale))

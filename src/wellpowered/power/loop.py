@@ -1,0 +1,118 @@
+"""The loop: bring each design up to a number of replicates, saving them as they come."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol, Self
+
+import pandas as pd
+
+import wellpowered
+from wellpowered.core.errors import WellpoweredError, check_limit, listing
+from wellpowered.core.random import Seed, as_generator
+from wellpowered.core.threads import Progress
+from wellpowered.power.experiment import Experiment, Outcome, digest, expand, simple_settings, with_settings
+from wellpowered.power.summary import summarise, tabulate
+from wellpowered.power.workers import Workers
+
+MOST_REPLICATES = 5_000_000
+
+
+class Checkpoint(Protocol):
+    """Where replicates are kept as they finish. `wp.io.Checkpoint` keeps them in a file."""
+
+    def read(self) -> tuple[dict[str, Any], Iterable[Sequence[Any]]] | None:
+        """The header and the outcomes saved so far, or None if nothing was."""
+
+    def start(self, header: dict[str, Any]) -> None: ...
+
+    def append(self, outcomes: Sequence[Sequence[Any]]) -> None: ...
+
+
+class Loop:
+    def __init__(
+        self,
+        experiment: Experiment,
+        vary: Mapping[str, Sequence[Any]] | None,
+        rng: Seed,
+        executor: Any,
+        threads: int | None,
+        checkpoint: Checkpoint | None,
+        progress: Progress | None,
+    ) -> None:
+        grid = expand(experiment, vary)
+        self.experiment, self.varied = experiment, list(grid[0])
+        self.experiments = {digest(settings): with_settings(experiment, settings) for settings in grid}
+        # An experiment may name the settings that its tables show even where they do not vary.
+        shown = [*getattr(experiment, "design", ()), *self.varied]
+        self.designs = {
+            design: {name: settings.get(name, getattr(experiment, name)) for name in shown}
+            for design, settings in zip(self.experiments, grid, strict=True)
+        }
+        self.entropy = int(as_generator(rng).integers(2**63))
+        self.outcomes: dict[str, dict[int, Outcome]] = {design: {} for design in self.designs}
+        self.resumed = 0
+        self._checkpoint, self._progress = checkpoint, progress
+        if checkpoint is not None:
+            self._resume(checkpoint, keep_seed=rng is None)
+        self._workers = Workers(executor, threads)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._workers.__exit__()
+
+    def _resume(self, checkpoint: Checkpoint, keep_seed: bool) -> None:
+        fixed = {
+            name: value for name, value in vars(self.experiment).items() if name in self.experiment.__dataclass_fields__
+        }  # type: ignore[attr-defined]
+        header: dict[str, Any] = {name: digest(value) for name, value in fixed.items() if name not in self.varied}
+        header |= {
+            "the experiment": f"{type(self.experiment).__module__}.{type(self.experiment).__qualname__}",
+            "the designs": digest(list(self.designs)),
+            "the seed": self.entropy,
+            "the package version": wellpowered.__version__,
+        }
+        saved = checkpoint.read()
+        if saved is None:
+            checkpoint.start(header)
+            return
+        earlier, outcomes = saved
+        if keep_seed:
+            self.entropy = header["the seed"] = earlier.get("the seed", self.entropy)
+        if changed := [name for name in header | earlier if header.get(name) != earlier.get(name)]:
+            raise WellpoweredError(
+                f"Cannot resume: {checkpoint} was saved under different settings ({listing(changed)}). "
+                "Use the same settings, or delete it to start again."
+            )
+        for values in outcomes:
+            outcome = Outcome(*values)
+            self.outcomes[outcome.design][outcome.replicate] = outcome
+        self.resumed = sum(map(len, self.outcomes.values()))
+
+    def fill(self, wanted: Mapping[str, range], done_before: int = 0, expected: int = 0) -> None:
+        """Run whichever of the `wanted` replicates are missing."""
+        total = sum(map(len, wanted.values()))
+        check_limit("Replicates over all designs", total, MOST_REPLICATES)
+        missing = {
+            design: [each for each in numbers if each not in self.outcomes[design]]
+            for design, numbers in wanted.items()
+        }
+        done = done_before + total - sum(map(len, missing.values()))
+        for batch in self._workers.run(self.experiments, missing, self.entropy):
+            self.outcomes[batch[0].design] |= {outcome.replicate: outcome for outcome in batch}
+            if self._checkpoint is not None:
+                self._checkpoint.append(batch)
+            done += len(batch)
+            if self._progress is not None:
+                self._progress(done, max(done_before + total, expected))
+
+    def tables(self, wanted: Mapping[str, range]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The summary and the long table of the `wanted` replicates."""
+        outcomes = [self.outcomes[design][each] for design, numbers in wanted.items() for each in numbers]
+        designs = {design: self.designs[design] for design in wanted}
+        replicates = tabulate(outcomes, designs)
+        shown = list(next(iter(designs.values())))
+        return summarise(replicates, shown, getattr(self.experiment, "labels", ())), replicates
+
+    def fixed_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in simple_settings(self.experiment).items() if name not in self.varied}

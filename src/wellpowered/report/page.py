@@ -1,0 +1,142 @@
+"""The one page that every report uses: the answer, the checks, the detail, the methods."""
+
+import re
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+import wellpowered
+from wellpowered.core.errors import check_choice
+from wellpowered.core.plotting import STYLE
+
+# The tables of a page share this many characters, which keeps it under 10 MB.
+TABLE_CHARACTERS = 6_500_000
+FIGURE_FORMATS = ("svg", "pdf", "png")
+DPI = 120
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A check that could overturn the answer. `passed` is None for a plain note."""
+
+    passed: bool | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str  # of its file, when figures are saved
+    figure: Figure
+    caption: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """Sortable and searchable. A long one is cut to its first rows, so put those that matter first."""
+
+    table: pd.DataFrame
+    caption: str
+
+
+@dataclass(frozen=True)
+class Link:
+    target: str  # a path relative to the page
+    text: str
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: Sequence[str | Picture | Table | Link]
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    answer: Sequence[str]
+    checks: Sequence[Verdict]
+    sections: Sequence[Section]
+    methods: str
+    references: Sequence[str] = ()
+
+    def _parts(self, kind: type) -> list[Any]:
+        return [part for section in self.sections for part in section.parts if isinstance(part, kind)]
+
+    def html(self) -> str:
+        tables = sorted(self._parts(Table), key=lambda part: part.table.size)
+        room, packed = TABLE_CHARACTERS, {}
+        for index, part in enumerate(tables):
+            packed[id(part)], used = _pack(part.table, room // (len(tables) - index))
+            room -= used
+        environment = Environment(
+            loader=PackageLoader("wellpowered.report"), autoescape=True, undefined=StrictUndefined
+        )
+        environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+        environment.filters |= {
+            "kind": lambda part: type(part).__name__,
+            "image": _image,
+            "packed": lambda part: packed[id(part)],
+        }
+        return environment.get_template("page.html").render(report=self, version=wellpowered.__version__)
+
+    def write(self, path: str | Path) -> None:
+        Path(path).write_text(self.html(), encoding="utf-8")
+
+    def save_figures(self, folder: str | Path, format: str = "svg") -> list[Path]:
+        """Save each figure as "svg", "pdf" or "png", with text that stays editable."""
+        check_choice("figure format", format, FIGURE_FORMATS)
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        paths = []
+        with mpl.rc_context(STYLE | {"svg.fonttype": "none", "pdf.fonttype": 42}):
+            for number, picture in enumerate(self._parts(Picture), 1):
+                name = re.sub(r"[^A-Za-z0-9]+", "-", picture.name)[:60]
+                paths.append(Path(folder, f"{number:02}-{name}.{format}"))
+                picture.figure.savefig(paths[-1], dpi=300)
+        return paths
+
+
+def notes_as_checks(notes: Sequence[str]) -> list[Verdict]:
+    return [Verdict(None, note) for note in notes]
+
+
+def _image(figure: Figure) -> str:
+    image = BytesIO()
+    with mpl.rc_context(STYLE):
+        figure.savefig(image, format="png", dpi=DPI)
+    return b64encode(image.getvalue()).decode()
+
+
+def _pack(table: pd.DataFrame, room: int) -> tuple[dict[str, Any], int]:
+    """As many first rows as fit in `room` characters of JSON, by column, and the room they take."""
+    if table.index.name is not None:
+        table = table.reset_index(allow_duplicates=True)
+    head = table.iloc[: room // (2 * max(table.shape[1], 1))]
+    columns, width = [], np.zeros(len(head), np.int64)
+    for _, column in head.items():
+        numeric = column.dtype.kind in "iuf"
+        form = "{:.4g}".format if column.dtype.kind == "f" else str
+        texts = ["" if missing else form(value) for value, missing in zip(column.tolist(), column.isna(), strict=True)]
+        # JSON spells what is not plain ASCII, and what could end the script, with six characters each.
+        width += np.fromiter(
+            (len(text) * (1 if numeric or _PLAIN.fullmatch(text) else 6) + 1 for text in texts), np.int64
+        )
+        columns.append((str(column.name), numeric, texts))
+    rows = int(np.searchsorted(np.cumsum(width), room, side="right"))
+    packed = [
+        {"name": name, "numeric": numeric, "values": " ".join(texts[:rows]) if numeric else texts[:rows]}
+        for name, numeric, texts in columns
+    ]
+    return {"columns": packed, "rows": rows, "total": len(table)}, int(width[:rows].sum())
+
+
+_PLAIN = re.compile(r"[\w .,;:|()+=/%-]*", re.ASCII)

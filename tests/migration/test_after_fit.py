@@ -1,0 +1,85 @@
+import numpy as np
+import pandas as pd
+import pytest
+from arviz_stats.base import array_stats
+from scipy import special, stats
+
+import wellpowered as wp
+
+
+def test_comparisons_are_summaries_of_differences(fit):
+    draws = fit.draws_of("delta_t").reshape(-1, 3)
+    difference = draws[:, 2] - draws[:, 1]
+    row = wp.migration.compare(fit, ("C3", 1.0), "c2")
+    expected = [difference.mean(), *np.quantile(difference, [0.025, 0.975]), abs(2 * np.mean(difference > 0) - 1)]
+    np.testing.assert_allclose(row[["mean", "lower", "upper", "pi"]].astype(float), expected, atol=1e-6)
+    table = wp.migration.pairs(fit)
+    assert len(table) == 6
+    np.testing.assert_allclose(table.query("second == 'control'")["upper"], fit.effects["upper"], atol=1e-6)
+
+
+def test_profiles_find_the_planted_clusters():
+    data = wp.migration.simulate(
+        plates=4, wells=2, cells=30, effects=[-0.3, -0.8] * 2 + [0.3, 0.8] * 2 + [0], rng=1
+    ).data
+    number = pd.to_numeric(data["compound"].str[1:], errors="coerce").fillna(11).astype(int) - 1
+    data = data.assign(compound=np.array(list("ABCDEF"))[number // 2], dose=np.where(number == 8, 7, number % 2))
+    result = wp.migration.profiles(wp.migration.fit(data, rng=1))
+    support = result.clusters.set_index("compounds")["support"]
+    assert support["A, B"] > 0.99 and support["C, D"] > 0.99 and "'E'" in result.notes[0]
+
+
+def test_loo_matches_arviz(speeds):
+    speeds.loc[3, "v"], speeds.loc[4, "v"] = 40.0, 0.0
+    fit = wp.migration.fit(speeds, rng=1)
+    cells = wp.migration.loo(fit).cells.iloc[:20]
+    shape, mean = (np.exp(fit.draws_of(name)[..., 0].ravel().astype(float)) for name in ("log_kappa", "log_mu"))
+    law, speed = stats.gamma(shape, scale=mean / shape), cells[["v"]].to_numpy()
+    likelihood = np.where(speed > 0, law.logpdf(speed), law.logcdf(speeds["v"][speeds["v"] > 0].min()))
+    weights, pareto_k = array_stats.psislw(likelihood)
+    np.testing.assert_allclose(cells["elpd"], special.logsumexp(weights + likelihood, axis=1), rtol=2e-3)
+    np.testing.assert_allclose(cells["pareto_k"], pareto_k, atol=0.06)
+    assert cells["pareto_k"][3] > 0.7
+
+
+def test_check_passes_good_data(fit):
+    result = wp.migration.check(fit, rng=1)
+    assert result.bad_wells.empty
+    assert stats.kstest(result.cells["quantile"], "uniform").pvalue > 0.05
+    assert result.wells["observed"].between(result.wells["lower"], result.wells["upper"]).mean() > 0.9
+    assert result.quantiles["observed"].between(result.quantiles["lower"], result.quantiles["upper"]).mean() > 0.9
+
+
+def test_check_finds_planted_faults():
+    data = wp.migration.simulate(plates=6, wells=4, cells=120, effects=[0.2, -0.2], rng=4).data
+    data.loc[:119, "v"] *= 2
+    data.loc[120:239, "v"] = np.tile([2.0, 9.0], 60) + np.linspace(0, 0.1, 120)
+    problems = wp.migration.check(wp.migration.fit(data, rng=1), rng=1).bad_wells.set_index("well")["problem"]
+    assert problems.to_dict() == {"W01": "mean far from the other wells", "W02": "speeds not gamma-shaped"}
+
+
+@pytest.mark.parametrize("model", ["default", "cellmig"])
+def test_simulator_has_the_stated_variances(model):
+    simulation = wp.migration.simulate(plates=400, wells=2, cells=20, effects=[0.3], sigma_bio=0.2, model=model, rng=1)
+    truth = {name: rows.to_numpy() for name, rows in simulation.truth.groupby("parameter")["value"]}
+    control, treated = truth["delta_tp"].reshape(2, -1)
+    assert control.std() == pytest.approx(0.2 if model == "default" else 0, abs=0.02)
+    assert (treated.mean(), treated.std()) == pytest.approx((0.3, 0.2), abs=0.03)
+    assert np.diff(truth["log_mu"].reshape(-1, 2)).std() == pytest.approx(0.05 * 2**0.5, rel=0.1)
+    shape, mean = (np.repeat(np.exp(truth[name]), 20) for name in ("log_kappa", "log_mu"))
+    assert stats.kstest(stats.gamma.cdf(simulation.data["v"], shape, scale=mean / shape), "uniform").pvalue > 0.01
+
+
+def test_simulating_from_a_fit_carries_its_uncertainty(fit):
+    truths = [wp.migration.simulate(plates=2, wells=1, cells=1, pilot=fit, rng=seed).truth for seed in range(150)]
+    effects = pd.concat(truths).query("level == 'C1|1'")["value"]
+    assert effects.mean() == pytest.approx(fit.effects["mean"][0], abs=0.03)
+    assert effects.std() == pytest.approx(fit.effects["sd"][0], rel=0.25)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"effects": [np.nan]}, {"effects": [0.1], "cells": 10**9}, {"treatments": 2, "plates": 0}]
+)
+def test_simulator_refuses(options):
+    with pytest.raises(wp.WellpoweredError):
+        wp.migration.simulate(**options)

@@ -1,0 +1,119 @@
+import numpy as np
+import pandas as pd
+import pytest
+from arviz_stats.base import array_stats
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import signal, stats
+
+import wellpowered as wp
+from verification import migration_calibration, migration_reference
+from wellpowered.migration import hierarchy, likelihood, sampler
+from wellpowered.migration.diagnostics import diagnose
+from wellpowered.migration.wells import Layout, sum_wells
+
+
+def test_matches_stan_on_the_real_screen(shared):
+    means, sds = migration_reference.distances(shared)
+    assert means.size == 32 and means.max() < 4 and sds.max() < 0.1
+
+
+@pytest.mark.parametrize("model", ["default", "cellmig"])
+def test_ranks_of_the_truth_are_uniform(model):
+    pvalues = migration_calibration.uniformity(migration_calibration.ranks(model, 150, 7), 5)
+    assert min(pvalues.values()) > 0.01 / len(pvalues)
+
+
+@given(st.integers(0, 10_000), st.booleans())
+def test_hierarchy_matches_dense_gaussian_algebra(seed, control_varies):
+    rng = np.random.default_rng(seed)
+    keys = np.sort(np.r_[0, 4, 8, 11, rng.integers(12, size=12)])
+    layout = Layout(keys % 3, keys // 3)
+    tree = sampler._tree(layout, control_varies, 0.3, 0.8, -0.2)
+    scales, precision, observed = rng.uniform(0.05, 1, 3), rng.uniform(1, 50, 16), rng.normal(size=16)
+    nodes = tree.starts[4]
+    factor, root = np.zeros((hierarchy.FACTOR_ROWS, nodes)), np.zeros((3, 3))
+    evidence = hierarchy.factorise(tree, np.array([precision, precision * observed]), scales, factor, root)
+
+    def same(labels):
+        return labels[:, None] == labels
+
+    treated = layout.treatment > 0
+    mean = 0.3 - 0.2 * treated
+    prior = 0.64 * same(layout.plate) + scales[2] ** 2 * same(layout.treatment) * treated
+    prior += scales[1] ** 2 * same(keys) * (treated | control_varies) + scales[0] ** 2 * np.eye(16)
+    marginal = prior + np.diag(1 / precision)
+    constant = stats.norm.logpdf(0, observed, precision**-0.5).sum()
+    assert evidence + constant == pytest.approx(
+        stats.multivariate_normal.logpdf(observed, mean, marginal) + np.log(0.8**3) + 1.5 * (0.3 / 0.8) ** 2
+    )
+
+    def realise(z):
+        values = np.zeros(nodes)
+        hierarchy.transform(tree, factor, root, z, values, True)
+        return values
+
+    centre = realise(np.zeros(nodes))
+    spread = np.array([realise(z) - centre for z in np.eye(nodes)])[:, -16:]
+    gain = prior @ np.linalg.inv(marginal)
+    np.testing.assert_allclose(centre[-16:], mean + gain @ (observed - mean), atol=1e-10)
+    np.testing.assert_allclose(spread.T @ spread, prior - gain @ prior, atol=1e-10)
+    values, z = realise(rng.normal(size=nodes)), np.zeros(nodes)
+    hierarchy.transform(tree, factor, root, z, values, False)
+    np.testing.assert_allclose(realise(z), values, atol=1e-10)
+
+
+@pytest.mark.parametrize("of_shape", [False, True])
+def test_sums_give_the_censored_gamma_likelihood(of_shape):
+    speed = np.array([0.0, 0.0, 0.4, 1.3, 2.2])
+    sums = sum_wells(np.zeros(5, int), speed, 1)
+    other, fixed, out, differences = np.array([0.6]), np.zeros(1), np.zeros(1), []
+    likelihood.condition(sums, of_shape, other, fixed)
+    for own in (-1.0, 0.2, 1.7):
+        likelihood.log_likelihood(sums, of_shape, np.array([own]), other, fixed, out)
+        shape, mean = np.exp((own, 0.6) if of_shape else (0.6, own))
+        law = stats.gamma(shape, scale=mean / shape)
+        differences.append(out[0] - law.logpdf(speed[2:]).sum() - 2 * law.logcdf(0.4))
+    assert np.ptp(differences) < 1e-10
+
+
+@pytest.mark.parametrize("correlation", [-0.4, 0.0, 0.9])
+def test_diagnostics_match_arviz(correlation):
+    noise = np.random.default_rng(1).standard_t(4, (3, 4, 501))
+    draws = signal.lfilter([1], [1, -correlation], noise) + np.arange(4)[:, None] * 0.05
+    draws[..., 1::7] = draws[..., :-1:7]  # Ties, as rejections leave.
+    bulk, tail, rhat = diagnose(draws.transpose(1, 2, 0))
+    np.testing.assert_allclose(bulk, array_stats.ess(draws, method="bulk"), rtol=0.01)
+    np.testing.assert_allclose(tail, array_stats.ess(draws, method="tail", prob=(0.05, 0.95)), rtol=0.03)
+    np.testing.assert_allclose(rhat, array_stats.rhat(draws), rtol=1e-4)
+
+
+def test_threads_change_nothing(speeds):
+    one, three = (wp.migration.fit(speeds, rng=5, threads=threads) for threads in (1, 3))
+    pd.testing.assert_frame_equal(one.parameters, three.parameters, check_exact=True)
+
+
+def test_draws_double_until_the_target_and_stay_aligned(speeds):
+    from wellpowered.migration.screen import read_screen
+
+    screen = read_screen(speeds, None, None)
+    schedule = sampler.Schedule(draws=101, ess=600, local_draws=150)
+    posterior = sampler.sample(screen.layout, screen.sums, "cellmig", wp.migration.Priors(), schedule, 1)
+    assert posterior.converged and posterior.draws.shape[1] > 101
+    assert posterior.local_draws.shape[1] == len(range(0, posterior.draws.shape[1], posterior.stride))
+    # The control's plate-level term is 0 only where each well draw is paired with its own plate draw.
+    assert np.abs(posterior.local_draws[..., :4]).max() < 1e-6
+
+
+@pytest.mark.parametrize("cells", [3, 300])
+@pytest.mark.parametrize("scale", [0.005, 1.0])
+def test_converges_at_the_extremes(cells, scale):
+    data = wp.migration.simulate(
+        plates=3, wells=2, cells=cells, effects=[0.2], sigma_bio=scale, sigma_tech=scale, rng=2
+    ).data
+    assert wp.migration.fit(data, rng=2).converged
+
+
+def test_too_few_draws_are_said_plainly(speeds):
+    fit = wp.migration.fit(speeds, draws=20, rng=1)
+    assert not fit.converged and "did NOT converge" in fit.describe()

@@ -1,0 +1,39 @@
+"""Coverage of 95% intervals and false discoveries, with default fits of simulated screens.
+
+The worked example has 8 plates, 5 wells, 50 cells and effects -0.4, -0.2, -0.1, 0.1, 0.2 and 0.4. The lone hit
+is -0.3 among 79 nulls on 3 plates of 3 wells and 40 cells. Both have sigma_bio 0.1 and sigma_tech 0.05."""
+
+import numpy as np
+
+import wellpowered as wp
+from verification import Mark
+from wellpowered.core.random import spawn
+from wellpowered.core.threads import thread_map
+
+
+def repeat(runs, seed, model, effects, **design):
+    """Whether each interval holds its effect, and whether each effect is called: two (run, effect) arrays."""
+
+    def once(rng):
+        data = wp.migration.simulate(effects=effects, model=model, rng=rng, **design).data
+        table = wp.migration.fit(data, model=model, rng=rng, threads=1).effects
+        return (table["lower"] <= effects) & (effects <= table["upper"]), table["padj"] < 0.05
+
+    return np.array(thread_map(once, spawn(seed, runs), None)).transpose(1, 0, 2)
+
+
+def run():
+    for seed, model in enumerate(("default", "cellmig")):
+        covered, _ = repeat(1000, seed, model, [-0.4, -0.2, -0.1, 0.1, 0.2, 0.4], plates=8, wells=5, cells=50)
+        low, high = covered.mean(axis=0).min(), covered.mean(axis=0).max()
+        measured = f"{covered.mean():.1%} (by effect {low:.1%} to {high:.1%})"
+        yield Mark(
+            f"{model} model: worked example, 1,000 runs", measured, "93% to 97.5%", low >= 0.93 and high <= 0.975
+        )
+    covered, called = repeat(400, 2, "default", [-0.3] + [0.0] * 79, plates=3, wells=3, cells=40)
+    hit = covered[:, 0].mean()
+    yield Mark("default model: the lone hit, 400 runs", f"{hit:.1%}", "at least 92%", hit >= 0.92)
+    false_share = called[:, 1:].sum(axis=1) / np.maximum(called.sum(axis=1), 1)
+    rate, error = false_share.mean(), false_share.std() / np.sqrt(false_share.size)
+    what = "default model: false discovery rate at padj < 0.05 in those runs"
+    yield Mark(what, f"{rate:.1%} (se {error:.1%})", "at most 5% + 2 se", rate <= 0.05 + 2 * error)
