@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import wellpowered
-from wellpowered.cli import demo, migration, rerun
+from wellpowered.cli import batch, counts, cycle, de, demo, markers, migration, power, rerun, speeds
 from wellpowered.cli.run import ARGUMENTS, say
 from wellpowered.core.errors import WellpoweredError
+
+GROUPS = (migration, counts, de, markers, cycle, batch, power)
 
 app = App(
     name="wellpowered",
@@ -21,7 +23,9 @@ app = App(
 )
 app.command(demo.demo)
 app.command(rerun.rerun)
-app.command(migration.app)
+migration.app.command(speeds.speeds)
+for group in GROUPS:
+    app.command(group.app)
 
 
 def dispatch(arguments: Sequence[str]) -> None:

@@ -1,28 +1,11 @@
 """wellpowered demo: every analysis on simulated data, through the commands that users run."""
 
+import inspect
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
 
 from wellpowered.cli.options import DEFAULT_SEED, Seed
 from wellpowered.cli.run import say
-
-
-@dataclass(frozen=True)
-class Step:
-    folder: str
-    title: str
-    command: str  # {out} is the demo's folder
-
-
-STEPS = (
-    Step("migration-data", "A simulated drug screen", "migration simulate --effects=-0.4,-0.2,-0.1,0.1,0.2,0.4"),
-    Step(
-        "migration",
-        "Cell migration",
-        "migration fit {out}/migration-data/speeds.csv --truth {out}/migration-data/truth.csv",
-    ),
-)
 
 
 def demo(*, out: Path = Path("demo"), seed: Seed = DEFAULT_SEED, threads: int | None = None) -> None:
@@ -35,13 +18,15 @@ def demo(*, out: Path = Path("demo"), seed: Seed = DEFAULT_SEED, threads: int | 
     threads
         Default: all cores that the process may use.
     """
-    from wellpowered.cli.app import dispatch
+    from wellpowered.cli.app import GROUPS, app, dispatch
     from wellpowered.report.page import Link, Report, Section
 
     sections = []
-    for step in STEPS:
+    for step in (step for group in GROUPS for step in group.DEMO):
         words = [word.format(out=out) for word in shlex.split(step.command)]
-        words += ["--seed", str(seed), "--out", str(out / step.folder)]
+        if "seed" in inspect.signature(app[words[0]][words[1]].default_command).parameters:  # type: ignore[arg-type]
+            words += ["--seed", str(seed)]
+        words += ["--out", str(out / step.folder)]
         command = f"wellpowered {shlex.join(words)}"
         say(f"\n$ {command}")
         dispatch(words if threads is None else [*words, "--threads", str(threads)])

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import App, Parameter
 
 import wellpowered as wp
-from wellpowered.cli.options import DEFAULT_SEED, Output, Seed, assignments, split
+from wellpowered.cli.options import DEFAULT_SEED, Output, Seed, Step, assignments, split
 from wellpowered.cli.run import Run, say
 
 app = App(name="migration", help="Cell migration: speeds from tracks, effects of treatments, simulation.")
@@ -20,6 +20,14 @@ Prior = Annotated[
     Parameter(help="NAME=MEAN,SD for alpha_p, delta_t or kappa_mu; NAME=SD for a scale. Repeat for more."),
 ]
 MOST_PAIRED_BY_DEFAULT = 100
+DEMO = (
+    Step("migration-data", "A simulated drug screen", "migration simulate --effects=-0.4,-0.2,-0.1,0.1,0.2,0.4"),
+    Step(
+        "migration",
+        "Cell migration",
+        "migration fit {out}/migration-data/speeds.csv --truth {out}/migration-data/truth.csv",
+    ),
+)
 
 
 def parse_priors(items: tuple[str, ...]) -> dict[str, Any] | None:

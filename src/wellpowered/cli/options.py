@@ -28,6 +28,15 @@ class Output:
     threads: Annotated[int | None, Parameter(help="Default: all cores that the process may use.")] = None
 
 
+@dataclass(frozen=True)
+class Step:
+    """A command of the demo."""
+
+    folder: str
+    title: str
+    command: str  # {out} is the demo's folder
+
+
 def split(text: str | None, option: str, convert: Callable[[str], Value]) -> list[Value] | None:
     """`3,6,9` as a list, or None where the option was not given."""
     if text is None:

@@ -13,6 +13,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         "profiles": ["Profiles", "profiles"],
         "result": ["Fit"],
         "simulate": ["Simulation", "simulate"],
+        "tracks": ["Speeds", "speeds"],
     },
-    submodules=["plots"],
+    submodules=["plots", "track_plots"],
 )

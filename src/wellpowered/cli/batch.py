@@ -1,0 +1,6 @@
+"""wellpowered batch."""
+
+from cyclopts import App
+
+app = App(name="batch")
+DEMO = ()

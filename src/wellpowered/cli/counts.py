@@ -1,0 +1,6 @@
+"""wellpowered counts."""
+
+from cyclopts import App
+
+app = App(name="counts")
+DEMO = ()

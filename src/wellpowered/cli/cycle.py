@@ -1,0 +1,6 @@
+"""wellpowered cycle."""
+
+from cyclopts import App
+
+app = App(name="cycle")
+DEMO = ()

@@ -1,0 +1,6 @@
+"""wellpowered de."""
+
+from cyclopts import App
+
+app = App(name="de")
+DEMO = ()

@@ -1,0 +1,6 @@
+"""wellpowered markers."""
+
+from cyclopts import App
+
+app = App(name="markers")
+DEMO = ()

@@ -1,0 +1,6 @@
+"""wellpowered power."""
+
+from cyclopts import App
+
+app = App(name="power")
+DEMO = ()

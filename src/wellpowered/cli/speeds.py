@@ -1,0 +1,5 @@
+"""wellpowered migration speeds."""
+
+
+def speeds() -> None:
+    """Turn tracks into speeds."""
