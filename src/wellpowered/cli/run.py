@@ -52,6 +52,7 @@ class Run:
         self._inputs: list[Path] = []
         self._tables: dict[str, pd.DataFrame] = {}
         self._cleanup = ExitStack()
+        self._on_success: list[Callable[[], object]] = []
 
     def __enter__(self) -> Self:
         out = self.output.out
@@ -72,6 +73,12 @@ class Run:
         with self._cleanup:
             if kind is None:
                 self._finish()
+                for action in self._on_success:
+                    action()
+
+    def on_success(self, action: Callable[[], object]) -> None:
+        """Call `action` once the results are in place."""
+        self._on_success.append(action)
 
     def input(self, path: Path) -> Path:
         """Record a file or folder that the run reads."""

@@ -7,6 +7,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
     {
         "check": ["Check", "check"],
         "compare": ["compare", "pairs"],
+        "experiment": ["Experiment"],
         "fit": ["fit"],
         "loo": ["Loo", "loo"],
         "priors": ["Priors"],

@@ -22,6 +22,7 @@ class Pilot:
     """The draws of a fit that a new experiment depends on; small enough to send to workers."""
 
     draws: dict[str, np.ndarray]  # (draw, level) by parameter
+    treatments: list[str]
 
     @staticmethod
     def of(fit: Fit) -> "Pilot":
@@ -29,7 +30,8 @@ class Pilot:
             raise WellpoweredError(f"The pilot must be a migration fit, not {type(fit).__name__}.")
         names = fit.parameters["parameter"].unique()
         draws = {name: fit.draws_of(name)[:, :: fit.stride] for name in names}
-        return Pilot({name: values.reshape(-1, values.shape[-1]) for name, values in draws.items()})
+        flat = {name: values.reshape(-1, values.shape[-1]) for name, values in draws.items()}
+        return Pilot(flat, list(fit.effects["treatment"]))
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Generator:
     model: str = "default"
     priors: Priors | None = None
     pilot: Pilot | None = None
+    beside_pilot: bool = False  # The pilot's treatments follow the stated effects, which otherwise replace them.
 
     def __post_init__(self) -> None:
         check_choice("model", self.model, MODELS)
@@ -79,8 +82,8 @@ class Generator:
     @property
     def treated(self) -> int:
         if self.effects is not None:
-            return len(self.effects)
-        return self.pilot.draws["delta_t"].shape[1] if self.pilot else check_count("treatments", self.treatments)
+            return len(self.effects) + (len(self.pilot.treatments) if self.pilot and self.beside_pilot else 0)
+        return len(self.pilot.treatments) if self.pilot else check_count("treatments", self.treatments)
 
     def _wells_per_plate(self) -> tuple[int, int]:
         wells = check_count("wells", self.wells)
@@ -97,7 +100,7 @@ class Generator:
             if getattr(self, name) is not None:
                 drawn[name] = np.array([float(getattr(self, name))])
         if self.effects is not None:
-            drawn["delta_t"] = np.array(self.effects, np.float64)
+            drawn["delta_t"] = np.r_[self.effects, drawn["delta_t"] if self.pilot and self.beside_pilot else []]
             drawn.pop("sigma_delta", None)
         drawn["delta_tp"] = rng.normal(np.repeat(np.r_[0.0, drawn["delta_t"]], plates), drawn["sigma_bio"])
         if self.model == "cellmig":

@@ -6,6 +6,8 @@ __getattr__, __dir__, __all__ = lazy_exports(
     __name__,
     {
         "experiment": ["Experiment"],
+        "plan": ["Plan", "plan"],
         "run": ["Study", "run"],
     },
+    submodules=["plots"],
 )

@@ -1,0 +1,126 @@
+"""What every `wellpowered power` command does with its experiment: run a study or a plan, and write it."""
+
+import json
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import wellpowered as wp
+from wellpowered.cli.options import assignments, split
+from wellpowered.cli.run import Run, say
+from wellpowered.core.errors import WellpoweredError
+
+CHECKPOINT = "checkpoint.jsonl"
+
+
+@Parameter(name="*", group="Study")
+@dataclass(frozen=True, kw_only=True)
+class StudyOptions:
+    replicates: Annotated[
+        int | None, Parameter(help="Simulations per design. Default: 1,000 for migration, else 100.")
+    ] = None
+    mc_error: Annotated[
+        float | None, Parameter(help="Stop a design once its power is this precise; --replicates is then the most.")
+    ] = None
+    target_power: Annotated[float | None, Parameter(help="Search for the cheapest design with this power.")] = None
+    budget: Annotated[float | None, Parameter(help="Search among the designs that cost no more than this.")] = None
+    cost: Annotated[
+        tuple[str, ...], Parameter(help="UNIT=PRICE for a search, such as plate=200. Repeat for more.")
+    ] = ()
+    scheduler: Annotated[str | None, Parameter(help="The address of a Dask scheduler to run on.")] = None
+    restart: Annotated[bool, Parameter(help="Discard the checkpoint of an unfinished run in --out.", negative=())] = (
+        False
+    )
+
+
+def conduct(
+    run: Run,
+    kind: type,
+    lists: Mapping[str, list[Any] | None],
+    fixed: Mapping[str, Any],
+    study: StudyOptions,
+    seed: int,
+    replicates: int = 100,
+) -> None:
+    """`lists` has the values given for each setting that may vary, or None; `fixed` has the other settings."""
+    given = {name: values for name, values in lists.items() if values is not None}
+    experiment = kind(**{name: values[0] for name, values in given.items()}, **fixed)
+    vary = {name: values for name, values in given.items() if len(values) > 1}
+    searching = study.target_power is not None or study.budget is not None
+    if searching:
+        vary = {name: values for name, values in experiment.search_space.items() if name not in given} | vary
+        if study.mc_error is not None:
+            raise WellpoweredError("A search sets its own precision. Use --replicates in place of --mc-error.")
+        if not vary:
+            raise WellpoweredError(
+                "A search needs designs to choose from: give several values for a setting, or leave it out."
+            )
+    elif study.cost:
+        raise WellpoweredError("--cost is for a search. Add --target-power or --budget.")
+    checkpoint = wp.io.Checkpoint(run.output.out / CHECKPOINT)
+    if study.restart:
+        checkpoint.path.unlink(missing_ok=True)
+    if checkpoint.path.exists():
+        say(f"Resuming from {checkpoint}.")
+    run.on_success(checkpoint.path.unlink)
+
+    with ExitStack() as stack:
+        options = {
+            "replicates": replicates if study.replicates is None else study.replicates,
+            "rng": seed,
+            "threads": run.threads,
+            "executor": None if study.scheduler is None else stack.enter_context(_connect(study.scheduler)),
+            "checkpoint": checkpoint,
+            "progress": stack.enter_context(run.progress("Replicates")),
+        }
+        if searching:
+            costs = _costs(study, experiment)
+            result = wp.power.plan(
+                experiment, vary, costs=costs, target_power=study.target_power, budget=study.budget, **options
+            )
+        else:
+            result = wp.power.run(experiment, vary, mc_error=study.mc_error, **options)
+
+    say(repr(result))
+    scored = result.confirmation if searching else result
+    run.table("power", scored.summary.drop(columns="design"))
+    run.table("replicates", scored.replicates.drop(columns="design"))
+    if searching:
+        say(f"\n{result.paragraph}")
+        run.table("designs", result.candidates)
+        answer = {
+            name: getattr(result, name) for name in ("design", "cost", "power", "power_se", "reached", "paragraph")
+        }
+        run.path("plan.json").write_text(json.dumps({"format_version": 1, **answer}, indent=2) + "\n", encoding="utf-8")
+    run.report(lambda: wp.report.power(result))
+
+
+def _costs(study: StudyOptions, experiment: Any) -> dict[str, float]:
+    prices = {
+        unit: split(text, f"--cost {unit}", float) or [] for unit, text in assignments(study.cost, "--cost").items()
+    }
+    if any(len(price) != 1 for price in prices.values()):
+        raise WellpoweredError("Write each price as one number with a decimal point, such as --cost well=2.50.")
+    if not prices:
+        if study.budget is not None:
+            raise WellpoweredError(
+                f"A budget needs prices: {' '.join(f'--cost {unit}=PRICE' for unit in experiment.units())}"
+            )
+        typical = experiment.typical_costs
+        say(f"No prices given, so using {' '.join(f'--cost {unit}={price:g}' for unit, price in typical.items())}")
+        return dict(typical)
+    return {unit: price for unit, [price] in prices.items()}
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+
+        return Client(address, timeout=10, set_as_default=False)
+    except ImportError as error:
+        raise WellpoweredError("--scheduler needs Dask. Install wellpowered with its dask extra.") from error
+    except (OSError, ValueError) as error:
+        raise WellpoweredError(f"Cannot reach a Dask scheduler at {address}: {error}") from error

@@ -1,0 +1,141 @@
+"""Plots of power studies and plans."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from wellpowered.core.errors import check_choice
+from wellpowered.core.plotting import (
+    BLACK,
+    BLUE,
+    GREY,
+    ORANGE,
+    RED,
+    group_style,
+    log_axis,
+    panel,
+    panels,
+    plot,
+    shorten,
+)
+from wellpowered.power.plan import Plan
+from wellpowered.power.run import Study
+
+MOST_LINES = 12
+MOST_PANELS = 12
+
+
+def describe(columns: list[str], values: tuple[object, ...]) -> str:
+    return ", ".join(
+        value if isinstance(value, str) else f"{column} {value}" for column, value in zip(columns, values, strict=True)
+    )
+
+
+def split(table: pd.DataFrame, columns: list[str], most: int) -> list[tuple[str, pd.DataFrame]]:
+    groups = list(table.groupby(columns, sort=False))[:most] if columns else [((), table)]
+    return [(describe(columns, values), rows) for values, rows in groups]
+
+
+def _positions(ax: Axes, values: pd.Series, known: pd.Series) -> np.ndarray:
+    """Numbers as they are; any other setting evenly spaced."""
+    distinct = list(known.unique())
+    if values.dtype.kind not in "iuf":
+        ax.set_xticks(range(len(distinct)), [shorten(each, 16) for each in distinct])
+        return np.array([distinct.index(each) for each in values])
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=values.dtype.kind != "f"))
+    return values.to_numpy()
+
+
+@plot
+def curves(study: Study, measure: str | None = None, against: str | None = None) -> Figure:
+    """A measure (by default the first) against a setting, with 95% Monte Carlo bands.
+
+    A line is an effect or method, and a panel a combination of the other settings; up to 12 of each.
+    """
+    measure = measure or next(name for name in study.measures if study.summary[name].notna().any())
+    check_choice("measure", measure, study.measures)
+    varying = [name for name in study.varied if study.summary[name].nunique() > 1]
+    against = against or max(varying, key=lambda name: study.summary[name].nunique(), default="design")
+    check_choice("setting", against, [*study.varied, "design"])
+    table = study.summary.dropna(subset=measure)
+    labels = [name for name in study.labels if table[name].nunique() > 1]
+    parts = split(table, [name for name in varying if name != against], MOST_PANELS)
+    figure, axes = panels(len(parts), 3, (6.5, 3.6) if len(parts) == 1 else (3.2, 2.6), sharey=True)
+    order = [name for name, _ in split(table, labels, MOST_LINES)]
+    handles = {}
+    for (title, part), ax in zip(parts, axes, strict=True):
+        for name, rows in split(part, labels, MOST_LINES):
+            if name not in order:
+                continue
+            rows = rows.sort_values(against) if rows[against].dtype.kind in "iuf" else rows
+            x, style, margin = (
+                _positions(ax, rows[against], table[against]),
+                group_style(order.index(name)),
+                1.96 * rows[f"{measure}_se"],
+            )
+            [handles[name]] = ax.plot(x, rows[measure], ms=4, **style)
+            ax.fill_between(
+                x,
+                rows[measure] - margin,
+                rows[measure] + margin,
+                color=style["color"],
+                alpha=0.2,
+                lw=0 if len(x) > 1 else 4,
+            )
+        ax.set(title=shorten(title, 40), xlabel=against.replace("_", " ") if against != "design" else "")
+        if against == "design":
+            ax.set_xticks([])
+    axes[0].set_ylabel(measure.replace("_", " "))
+    if measure == "power":
+        axes[0].set_ylim(0, 1.02)
+    if labels:
+        figure.legend(handles.values(), [shorten(name, 44) for name in handles], loc="outside right upper", fontsize=8)
+    return figure
+
+
+def _mark_goal(ax: Axes, plan: Plan, x: object) -> None:
+    if plan.target_power is not None:
+        ax.axhline(plan.target_power, color=BLACK, lw=0.8, ls="--")
+    ax.plot(x, plan.power, "*", color=RED, ms=13, label="chosen", zorder=4)  # type: ignore[arg-type]
+    ax.set_ylim(0, 1.02)
+
+
+@plot
+def around(plan: Plan) -> Figure:
+    """Predicted power, with its 95% band, as each setting moves away from the chosen design."""
+    table = plan.candidates
+    names = [name for name in plan.design if table[name].nunique() > 1] or list(plan.design)
+    figure, axes = panels(len(names), 3, (3.0, 2.8), sharey=True)
+    for name, ax in zip(names, axes, strict=True):
+        same = np.ones(len(table), bool)
+        for other in set(plan.design) - {name}:
+            same &= table[other].map(repr) == table[other][table["chosen"]].map(repr).iloc[0]
+        rows = table[same].sort_values(name)
+        x = _positions(ax, rows[name], rows[name])
+        ax.fill_between(x, rows["lower"], rows["upper"], color=BLUE, alpha=0.2, lw=0)
+        ax.plot(x, rows["predicted"], color=BLUE)
+        _mark_goal(ax, plan, x[rows["chosen"]])
+        ax.set_xlabel(name.replace("_", " "))
+    axes[0].set_ylabel("power")
+    return figure
+
+
+@plot
+def frontier(plan: Plan, *, ax: Axes | None = None) -> Figure:
+    """Power against cost for every design in range, and the most that each cost can buy."""
+    figure, ax = panel(ax, (6.5, 3.8))
+    table = plan.candidates
+    ax.plot(table["cost"], table["predicted"], ".", ms=3, color=GREY, label="predicted", rasterized=True)
+    ax.step(table["cost"], table["predicted"].cummax(), where="post", color=BLUE, label="frontier")
+    seen = table.dropna(subset="power")
+    ax.errorbar(
+        seen["cost"], seen["power"], 1.96 * seen["power_se"], fmt="o", ms=4, lw=0.8, color=ORANGE, label="simulated"
+    )
+    _mark_goal(ax, plan, plan.cost)
+    if table["cost"].iloc[0] > 0:
+        log_axis(ax, "x")
+    ax.set(xlabel="cost", ylabel="power")
+    ax.legend(loc="lower right")
+    return figure
