@@ -1,1 +1,10 @@
-"""counts"""
+"""Laws for counts: fit them, check which one a table needs, and simulate tables with a known truth."""
+
+from wellpowered.core.lazy import lazy_exports
+
+__getattr__, __dir__, __all__ = lazy_exports(
+    __name__,
+    {
+        "laws": ["Poisson", "NegativeBinomial", "ZeroInflatedNB", "to_mean_dispersion", "to_np"],
+    },
+)

@@ -1,0 +1,160 @@
+"""The Poisson, negative binomial (NB) and zero-inflated NB laws. Parameters may be arrays, and broadcast."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wellpowered.core.errors import WellpoweredError, check_limit
+from wellpowered.core.random import Seed, as_generator
+
+#: A dispersion below this adds under a millionth to the variance of any count up to 1e8.
+POISSON_DISPERSION = 1e-14
+LARGEST_MEAN = 1e15
+MOST_DRAWS = 1_000_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class ZeroInflatedNB:
+    """Y = 0 with probability `zero_inflation`, and otherwise NB with mean `mu` and variance mu + dispersion mu^2."""
+
+    mu: Any
+    dispersion: Any
+    zero_inflation: Any
+
+    def __post_init__(self) -> None:
+        for name, high in (("mu", LARGEST_MEAN), ("dispersion", LARGEST_MEAN), ("zero_inflation", 1.0)):
+            object.__setattr__(self, name, _checked(name, getattr(self, name), high))
+        shapes = [np.shape(value) for value in (self.mu, self.dispersion, self.zero_inflation)]
+        try:
+            np.broadcast_shapes(*shapes)
+        except ValueError:
+            raise WellpoweredError(
+                f"mu, dispersion and zero_inflation have shapes {shapes}, which do not match."
+            ) from None
+
+    @classmethod
+    def from_np(cls, n: ArrayLike, p: ArrayLike, *others: ArrayLike, **named: ArrayLike) -> Self:
+        """From the failures before `n` successes of probability `p`, as in SciPy and R. Then any `zero_inflation`."""
+        return cls(*to_mean_dispersion(n, p), *others, **named)
+
+    @property
+    def n(self) -> Any:
+        return to_np(self.mu, self.dispersion)[0]
+
+    @property
+    def p(self) -> Any:
+        return to_np(self.mu, self.dispersion)[1]
+
+    @property
+    def mean(self) -> Any:
+        return (1 - self.zero_inflation) * self.mu
+
+    @property
+    def variance(self) -> Any:
+        return self.mean * (1 + self.mu * (self.dispersion + self.zero_inflation))
+
+    def logpmf(self, counts: ArrayLike) -> Any:
+        """log P(Y = counts)."""
+        values = np.asarray(counts, np.float64)
+        possible = (values >= 0) & (values == np.floor(values)) & np.isfinite(values)
+        with np.errstate(divide="ignore"):
+            drawn = np.log1p(-self.zero_inflation) + nb_logpmf(np.where(possible, values, 0), self.mu, self.dispersion)
+            either = np.where(values == 0, np.logaddexp(np.log(self.zero_inflation), drawn), drawn)
+        return np.where(np.isnan(values), np.nan, np.where(possible, either, -np.inf))[()]
+
+    def pmf(self, counts: ArrayLike) -> Any:
+        """P(Y = counts)."""
+        return np.exp(self.logpmf(counts))
+
+    def cdf(self, counts: ArrayLike) -> Any:
+        """P(Y <= counts)."""
+        from scipy.special import betaincc, gammaincc
+
+        values = np.floor(np.asarray(counts, np.float64))
+        above = np.clip(values, 0, 1e300) + 1
+        dispersion = np.maximum(self.dispersion, POISSON_DISPERSION)
+        odds = dispersion * self.mu
+        drawn = np.where(
+            self.dispersion > POISSON_DISPERSION,
+            betaincc(above, 1 / dispersion, odds / (1 + odds)),
+            gammaincc(above, self.mu),
+        )
+        return np.where(values < 0, 0.0, self.zero_inflation + (1 - self.zero_inflation) * drawn)[()]
+
+    def draw(self, size: int | tuple[int, ...] | None = None, rng: Seed = None) -> np.ndarray:
+        """Random counts, of shape `size` or else of the parameters."""
+        own = np.broadcast_shapes(*map(np.shape, (self.mu, self.dispersion, self.zero_inflation)))
+        try:
+            shape = np.broadcast_shapes(own, own if size is None else size)
+        except (ValueError, TypeError):
+            raise WellpoweredError(f"A size of {size!r} does not fit parameters of shape {own}.") from None
+        check_limit("Counts to draw", int(np.prod(shape, dtype=np.float64)), MOST_DRAWS)
+        return draw_counts(as_generator(rng), np.broadcast_to(self.mu, shape), self.dispersion, self.zero_inflation)
+
+
+class NegativeBinomial(ZeroInflatedNB):
+    """Mean `mu` and variance mu + dispersion mu^2."""
+
+    def __init__(self, mu: ArrayLike, dispersion: ArrayLike) -> None:
+        super().__init__(mu, dispersion, 0.0)
+
+
+class Poisson(ZeroInflatedNB):
+    """Mean and variance `mu`."""
+
+    def __init__(self, mu: ArrayLike) -> None:
+        super().__init__(mu, 0.0, 0.0)
+
+
+def to_mean_dispersion(n: ArrayLike, p: ArrayLike) -> tuple[Any, Any]:
+    """mean = n (1 - p) / p and dispersion = 1 / n."""
+    size, probability = _checked("n", n, LARGEST_MEAN), _checked("p", p, 1.0)
+    if np.any(size == 0) or np.any(probability == 0):
+        raise WellpoweredError("n and p must be above 0.")
+    return size * (1 - probability) / probability, 1 / size
+
+
+def to_np(mean: ArrayLike, dispersion: ArrayLike) -> tuple[Any, Any]:
+    """n = 1 / dispersion and p = 1 / (1 + mean dispersion)."""
+    mu, alpha = _checked("mean", mean, LARGEST_MEAN), _checked("dispersion", dispersion, LARGEST_MEAN)
+    with np.errstate(divide="ignore"):
+        return 1 / alpha, 1 / (1 + mu * alpha)
+
+
+def nb_logpmf(counts: np.ndarray, mu: Any, dispersion: Any) -> np.ndarray:
+    """The NB log probability, unchecked, and accurate all the way down to a dispersion of 0."""
+    from scipy.special import gammaln, xlogy
+
+    size = 1 / np.maximum(dispersion, 1e-100)
+    # log Gamma(y + n) - log Gamma(n) - y log n cancels for large n, where Stirling's series takes over.
+    stirling = (size + counts - 0.5) * np.log1p(counts / size) - counts + (1 / (size + counts) - 1 / size) / 12
+    direct = gammaln(counts + size) - gammaln(size) - counts * np.log(size)
+    rising = np.where(size > 1e3, stirling, direct)
+    return rising - gammaln(counts + 1) + xlogy(counts, mu) - (counts + size) * np.log1p(mu / size)
+
+
+def draw_counts(
+    rng: np.random.Generator, mu: np.ndarray, dispersion: Any = 0.0, zero_inflation: Any = 0.0
+) -> np.ndarray:
+    """Counts in the shape of `mu`, unchecked: Poisson around a gamma, then the extra zeros."""
+    rate = mu
+    if np.any(dispersion):
+        size = 1 / np.maximum(dispersion, POISSON_DISPERSION)
+        rate = np.minimum(rng.standard_gamma(size, mu.shape) * (mu / size), 1e3 * LARGEST_MEAN)
+    counts = rng.poisson(rate, mu.shape)
+    if np.any(zero_inflation):
+        counts *= rng.random(mu.shape) >= zero_inflation
+    return counts
+
+
+def _checked(name: str, value: ArrayLike, high: float) -> Any:
+    try:
+        values = np.array(value, np.float64)
+    except (TypeError, ValueError):
+        raise WellpoweredError(f"{name} must be a number or an array of numbers, not {value!r}.") from None
+    wrong = ~((values >= 0) & (values <= high))
+    if wrong.any():
+        raise WellpoweredError(f"{name} must be between 0 and {high:g}, not {values[wrong].flat[0]:g}.")
+    return values[()]
