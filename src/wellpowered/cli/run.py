@@ -61,11 +61,12 @@ class Run:
                 out.mkdir(parents=True)
                 self._cleanup.callback(lambda: None if any(out.iterdir()) else out.rmdir())
             self._stage = Path(tempfile.mkdtemp(prefix=".unfinished-", dir=out))
+            self._stage.rmdir()  # It is made again when needed, so that a run that is killed leaves nothing.
         except OSError as error:
             raise WellpoweredError(
                 f"Cannot write into {out}: {error.strerror}. Choose another --out folder."
             ) from error
-        self._cleanup.callback(shutil.rmtree, self._stage)
+        self._cleanup.callback(shutil.rmtree, self._stage, ignore_errors=True)
         self._cleanup.enter_context(_announce_compiling())
         return self
 
@@ -97,6 +98,7 @@ class Run:
 
     def path(self, name: str) -> Path:
         """Where to write an output of that name."""
+        self._stage.mkdir(exist_ok=True)
         return self._stage / name
 
     def table(self, name: str, table: "pd.DataFrame") -> None:

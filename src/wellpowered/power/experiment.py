@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass
 from itertools import product
 from math import prod
 from typing import Any, NamedTuple, Protocol
@@ -58,7 +58,7 @@ def expand(experiment: Any, vary: Mapping[str, Sequence[Any]] | None) -> list[di
             raise WellpoweredError(f"The experiment has no method {method!r}. See wp.power.Experiment.")
     choices = {}
     for name, values in (vary or {}).items():
-        check_choice("setting", name, [each.name for each in fields(experiment) if each.init])
+        check_choice("setting", name, all_settings(experiment))
         if isinstance(values, str) or not hasattr(values, "__len__") or len(values) == 0:
             raise WellpoweredError(f"Give a list of one or more values for {name!r}, not {values!r}.")
         choices[name] = list({digest(value): _plain(value) for value in values}.values())
@@ -66,13 +66,13 @@ def expand(experiment: Any, vary: Mapping[str, Sequence[Any]] | None) -> list[di
     return [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
 
 
-def with_settings(experiment: Any, settings: Mapping[str, Any]) -> Any:
-    return replace(experiment, **settings)
+def all_settings(experiment: Any) -> dict[str, Any]:
+    return {each.name: getattr(experiment, each.name) for each in fields(experiment) if each.init}
 
 
 def simple_settings(experiment: Any) -> dict[str, Any]:
     """The settings that are a number, a word or a short list of them."""
-    values = {each.name: _plain(getattr(experiment, each.name)) for each in fields(experiment) if each.init}
+    values = {name: _plain(value) for name, value in all_settings(experiment).items()}
 
     def is_simple(value: Any) -> bool:
         return all(map(is_simple, value)) if isinstance(value, tuple) else isinstance(value, int | float | str)
@@ -93,7 +93,7 @@ def digest(value: Any) -> str:
         if is_dataclass(part) and not isinstance(part, type):
             return [
                 type(part).__qualname__,
-                {each.name: getattr(part, each.name) for each in fields(part) if each.init},
+                all_settings(part),
             ]
         if isinstance(part, pd.DataFrame | pd.Series):
             return [pd.util.hash_pandas_object(part).to_numpy(), list(map(str, getattr(part, "columns", ())))]

@@ -1,7 +1,8 @@
 """The loop: bring each design up to a number of replicates, saving them as they come."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol, Self
+from dataclasses import replace
+from typing import Any, Protocol, Self, cast
 
 import pandas as pd
 
@@ -9,7 +10,7 @@ import wellpowered
 from wellpowered.core.errors import WellpoweredError, check_limit, listing
 from wellpowered.core.random import Seed, as_generator
 from wellpowered.core.threads import Progress
-from wellpowered.power.experiment import Experiment, Outcome, digest, expand, simple_settings, with_settings
+from wellpowered.power.experiment import Experiment, Outcome, all_settings, digest, expand, simple_settings
 from wellpowered.power.summary import summarise, tabulate
 from wellpowered.power.workers import Workers
 
@@ -40,7 +41,7 @@ class Loop:
     ) -> None:
         grid = expand(experiment, vary)
         self.experiment, self.varied = experiment, list(grid[0])
-        self.experiments = {digest(settings): with_settings(experiment, settings) for settings in grid}
+        self.experiments = {digest(settings): replace(cast(Any, experiment), **settings) for settings in grid}
         # An experiment may name the settings that its tables show even where they do not vary.
         shown = [*getattr(experiment, "design", ()), *self.varied]
         self.designs = {
@@ -49,7 +50,7 @@ class Loop:
         }
         self.entropy = int(as_generator(rng).integers(2**63))
         self.outcomes: dict[str, dict[int, Outcome]] = {design: {} for design in self.designs}
-        self.resumed = 0
+        self._unwritten_header: dict[str, Any] | None = None
         self._checkpoint, self._progress = checkpoint, progress
         if checkpoint is not None:
             self._resume(checkpoint, keep_seed=rng is None)
@@ -62,10 +63,8 @@ class Loop:
         self._workers.__exit__()
 
     def _resume(self, checkpoint: Checkpoint, keep_seed: bool) -> None:
-        fixed = {
-            name: value for name, value in vars(self.experiment).items() if name in self.experiment.__dataclass_fields__
-        }  # type: ignore[attr-defined]
-        header: dict[str, Any] = {name: digest(value) for name, value in fixed.items() if name not in self.varied}
+        fixed = all_settings(self.experiment).items()
+        header: dict[str, Any] = {name: digest(value) for name, value in fixed if name not in self.varied}
         header |= {
             "the experiment": f"{type(self.experiment).__module__}.{type(self.experiment).__qualname__}",
             "the designs": digest(list(self.designs)),
@@ -74,7 +73,7 @@ class Loop:
         }
         saved = checkpoint.read()
         if saved is None:
-            checkpoint.start(header)
+            self._unwritten_header = header
             return
         earlier, outcomes = saved
         if keep_seed:
@@ -82,12 +81,11 @@ class Loop:
         if changed := [name for name in header | earlier if header.get(name) != earlier.get(name)]:
             raise WellpoweredError(
                 f"Cannot resume: {checkpoint} was saved under different settings ({listing(changed)}). "
-                "Use the same settings, or delete it to start again."
+                "Use the same settings, or start again by deleting it (--restart)."
             )
         for values in outcomes:
             outcome = Outcome(*values)
             self.outcomes[outcome.design][outcome.replicate] = outcome
-        self.resumed = sum(map(len, self.outcomes.values()))
 
     def fill(self, wanted: Mapping[str, range], done_before: int = 0, expected: int = 0) -> None:
         """Run whichever of the `wanted` replicates are missing."""
@@ -101,6 +99,9 @@ class Loop:
         for batch in self._workers.run(self.experiments, missing, self.entropy):
             self.outcomes[batch[0].design] |= {outcome.replicate: outcome for outcome in batch}
             if self._checkpoint is not None:
+                if self._unwritten_header is not None:
+                    self._checkpoint.start(self._unwritten_header)
+                    self._unwritten_header = None
                 self._checkpoint.append(batch)
             done += len(batch)
             if self._progress is not None:

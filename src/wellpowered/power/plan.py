@@ -43,7 +43,7 @@ class Plan(Result, kind="power.Plan"):
     paragraph: str
 
     def headline(self) -> str:
-        design = ", ".join(f"{name} {value}" for name, value in self.design.items())
+        design = ", ".join(f"{name} = {value}" for name, value in self.design.items())
         found = (
             f"{design}, at a cost of {self.cost:,.6g}, with power {self.power:.1%} (Monte Carlo error"
             f" {self.power_se:.1%})"

@@ -27,9 +27,10 @@ MOST_LINES = 12
 MOST_PANELS = 12
 
 
-def describe(columns: list[str], values: tuple[object, ...]) -> str:
+def describe(columns: list[str], values: tuple[object, ...], between: str = " ") -> str:
     return ", ".join(
-        value if isinstance(value, str) else f"{column} {value}" for column, value in zip(columns, values, strict=True)
+        value if isinstance(value, str) else f"{column}{between}{value}"
+        for column, value in zip(columns, values, strict=True)
     )
 
 

@@ -36,7 +36,9 @@ def power(result: Study | Plan) -> Report:
     checks = [Verdict(not counts.any(), study.headline()), *_calibration(study), *notes_as_checks(result.notes)]
     shown = study.summary.drop(columns="design").dropna(axis=1, how="all")
     table = Table(shown, "Each column ending in _se is the Monte Carlo error of the one before it.")
-    settings = pd.DataFrame({"setting": list(study.settings), "value": list(map(str, study.settings.values()))})
+    settings = pd.DataFrame(
+        {"setting": list(study.settings), "value": [str(value).strip("(,)") for value in study.settings.values()]}
+    )
     detail = Section("All measures", [table, Table(settings, "Settings that were not varied.")])
     methods = (
         "Whole experiments were simulated with a known truth and analysed as the real one will be. Rates are means "
@@ -86,7 +88,7 @@ def _answer(study: Study) -> list[str]:
 
     def state(row: pd.Series) -> str:
         value = f"{row[measure]:.0%}" if measure == "power" else f"{row[measure]:.3g}"
-        return f"{value} with {plots.describe(varying, tuple(row[varying]))}" if varying else value
+        return f"{value} with {plots.describe(varying, tuple(row[varying]), ' = ')}" if varying else value
 
     lines = []
     for name, rows in plots.split(table, labels, 6):
@@ -100,23 +102,17 @@ def _calibration(study: Study) -> list[Verdict]:
     """Power means little where intervals or error rates are not what they claim."""
     table, checks = study.summary, []
     if "coverage" in table and "level" in study.settings:
-        level = study.settings["level"]
-        fair = not (table["coverage"] + 3 * table["coverage_se"] < level - 0.01).any()
-        checks.append(
-            Verdict(
-                fair,
-                f"{100 * level:g}% intervals held the truth {table['coverage'].min():.1%} to"
-                f" {table['coverage'].max():.1%} of the time.",
-            )
-        )
+        level, held = study.settings["level"], table["coverage"]
+        fair = not (held + 3 * table["coverage_se"] < level - 0.01).any()
+        checks.append(Verdict(fair, f"{100 * level:g}% intervals held the truth {_span(held)} of the time."))
     if "false_discovery_rate" in table and "fdr" in study.settings:
         nominal, achieved = study.settings["fdr"], table["false_discovery_rate"]
         fair = not (achieved - 3 * table["false_discovery_rate_se"] > nominal).any()
         checks.append(
-            Verdict(
-                fair,
-                f"At a nominal false discovery rate of {100 * nominal:g}%, the rate achieved was {achieved.min():.1%}"
-                f" to {achieved.max():.1%}.",
-            )
+            Verdict(fair, f"The false discovery rate was {_span(achieved)}, at a nominal {100 * nominal:g}%.")
         )
     return checks
+
+
+def _span(rates: pd.Series) -> str:
+    return " to ".join(dict.fromkeys(f"{rate:.1%}" for rate in (rates.min(), rates.max())))
