@@ -6,5 +6,13 @@ __getattr__, __dir__, __all__ = lazy_exports(
     __name__,
     {
         "laws": ["Poisson", "NegativeBinomial", "ZeroInflatedNB", "to_mean_dispersion", "to_np"],
+        "effects": ["Effects"],
+        "fit": ["Fit", "fit"],
+        "learn": ["learn"],
+        "model": ["Model", "model"],
+        "overdispersion": ["Overdispersion", "overdispersion"],
+        "simulate": ["Simulation", "simulate"],
+        "thin": ["thin"],
     },
+    submodules=["plots"],
 )

@@ -135,15 +135,19 @@ def nb_logpmf(counts: np.ndarray, mu: Any, dispersion: Any) -> np.ndarray:
     return rising - gammaln(counts + 1) + xlogy(counts, mu) - (counts + size) * np.log1p(mu / size)
 
 
+def draw_rates(rng: np.random.Generator, mu: np.ndarray, dispersion: Any) -> np.ndarray:
+    """The gamma rates whose Poisson counts are NB."""
+    if np.any(dispersion):
+        size = 1 / np.maximum(dispersion, POISSON_DISPERSION)
+        mu = rng.standard_gamma(size, mu.shape) * (mu / size)
+    return np.minimum(mu, 1e3 * LARGEST_MEAN)
+
+
 def draw_counts(
     rng: np.random.Generator, mu: np.ndarray, dispersion: Any = 0.0, zero_inflation: Any = 0.0
 ) -> np.ndarray:
-    """Counts in the shape of `mu`, unchecked: Poisson around a gamma, then the extra zeros."""
-    rate = mu
-    if np.any(dispersion):
-        size = 1 / np.maximum(dispersion, POISSON_DISPERSION)
-        rate = np.minimum(rng.standard_gamma(size, mu.shape) * (mu / size), 1e3 * LARGEST_MEAN)
-    counts = rng.poisson(rate, mu.shape)
+    """Counts in the shape of `mu`, unchecked."""
+    counts = rng.poisson(draw_rates(rng, mu, dispersion), mu.shape)
     if np.any(zero_inflation):
         counts *= rng.random(mu.shape) >= zero_inflation
     return counts
