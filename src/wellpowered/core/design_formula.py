@@ -1,0 +1,95 @@
+"""Formulas, read by formulaic. It only parses them: nothing in a formula or a table is run as code."""
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wellpowered.core.errors import WellpoweredError, check_limit
+
+MOST_VARIABLES = 200
+MOST_CROSSED = 10
+AS_FACTOR = ("C", "factor", "as.factor")
+FUNCTIONS: dict[str, Any] = {
+    "numeric": lambda x: x,
+    "as.numeric": lambda x: x,
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+    "center": lambda x: x - x.mean(),
+    "scale": lambda x: (x - x.mean()) / x.std(ddof=1),
+}
+_NAME = r"(?:`(?P<quoted>[^`]+)`|(?P<plain>[\w.]+))"
+_CALL = re.compile(rf"(?P<function>[\w.]+)\(\s*{_NAME}\s*(?:(?:\^|\*\*)\s*(?P<power>[1-9]))?\s*\)")
+
+
+class Variable(NamedTuple):
+    """A column of the sheet, perhaps inside a function such as log()."""
+
+    column: str
+    function: str = ""
+    power: int = 1
+
+
+Term = tuple[Variable, ...]  # The intercept has no variable.
+
+
+@lru_cache(maxsize=256)
+def parse(formula: str) -> tuple[Term, ...]:
+    from formulaic import Formula, SimpleFormula
+
+    bare = re.sub(r"`[^`]*`", "x", formula)
+    check_limit("Operators in the design", len(re.findall(r"[-+:*/^]", bare)), MOST_VARIABLES)
+    check_limit("Crossings (*) in the design", bare.count("*"), MOST_CROSSED)
+    if re.search(r"(\^|\*\*)\s*(\d{2,}|[5-9])", bare):
+        raise WellpoweredError(f"The design {formula!r} has a power above 4. Write out the terms that you need.")
+    advice = "Write it as in '~ batch + condition', with backticks round a name that has spaces or signs in it."
+    try:
+        parsed = Formula(formula)
+    except Exception as error:  # The parser also lets Python's own syntax errors through.
+        reason = (str(error).splitlines() or [""])[0].rstrip(".")
+        raise WellpoweredError(f"Cannot read the design {formula!r}: {reason}. {advice}") from error
+    if not isinstance(parsed, SimpleFormula) or not len(parsed):
+        raise WellpoweredError(f"The design {formula!r} must have terms after the ~ and none before it. {advice}")
+    return tuple(tuple(_variable(factor) for factor in term.factors if not _is_one(factor)) for term in parsed)
+
+
+def _is_one(factor: Any) -> bool:
+    return factor.eval_method.value == "literal" and factor.expr == "1"
+
+
+def _variable(factor: Any) -> Variable:
+    if factor.eval_method.value == "lookup":
+        return Variable(factor.expr)
+    call = _CALL.fullmatch(factor.expr)
+    if call and (call["function"] == "I" or (call["function"] in (*AS_FACTOR, *FUNCTIONS) and not call["power"])):
+        function = "numeric" if call["function"] == "I" else call["function"]
+        return Variable(call["quoted"] or call["plain"], function, int(call["power"] or 1))
+    raise WellpoweredError(
+        f"A design cannot compute {factor.expr!r}. It knows factor(x), numeric(x), log(x), log2(x), log10(x),"
+        " log1p(x), sqrt(x), center(x), scale(x) and I(x^2). Put anything else in a column of the sample sheet, and"
+        " backticks round a name that has brackets in it."
+    )
+
+
+@lru_cache(maxsize=256)
+def coding(terms: tuple[tuple[int, ...], ...], levels: tuple[int, ...]) -> tuple[tuple[tuple[int, int], ...], ...]:
+    """The columns of a full-rank treatment coding, each a product of (variable, level or -1 for a number).
+
+    Variables and levels go to formulaic as numbers, so that it never sees the user's text.
+    """
+    from formulaic import Formula
+
+    used = {index for term in terms for index in term}
+    frame = pd.DataFrame(
+        {f"v{index}": pd.Categorical([0], range(levels[index])) if levels[index] else [1.0] for index in used},
+        index=[0],
+    )
+    text = " + ".join(["0", *(":".join(f"v{index}" for index in term) or "1" for term in terms)])
+    names = Formula(text).get_model_matrix(frame, output="numpy", context={}).model_spec.column_names
+    parts = (re.findall(r"v(\d+)(?:\[(?:T\.)?(\d+)\])?", name) for name in names)
+    return tuple(tuple((int(index), int(level or -1)) for index, level in column) for column in parts)
