@@ -119,3 +119,14 @@ def edit(column, value, rows=7):
 def test_bad_input_is_named(speeds, change, options, message):
     with pytest.raises(wp.WellpoweredError, match=message):
         wp.migration.fit(change(speeds), **options)
+
+
+def test_an_outlying_well_does_not_trap_the_chains(speeds):
+    speeds.loc[300:329, "v"] *= 1e-4
+    assert wp.migration.fit(speeds, rng=1).converged
+
+
+def test_data_far_outside_a_prior_are_pointed_out(fit, speeds):
+    speeds.loc[speeds["compound"] == "C3", "v"] *= 1000
+    assert "'C3|1' lie far outside the prior of delta_t" in wp.migration.fit(speeds, rng=1).describe()
+    assert fit.notes == ()

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from wellpowered.core.errors import check_count
+from wellpowered.core.errors import check_count, listing
 from wellpowered.core.multitest import benjamini_hochberg
 from wellpowered.core.random import Seed
 from wellpowered.core.threads import Progress
@@ -21,6 +21,8 @@ from wellpowered.migration.summaries import (
     summarise_effects,
     tail_probability,
 )
+
+CONFLICT_SDS = 4
 
 
 def fit(
@@ -94,7 +96,7 @@ def fit(
         "cells": np.bincount(layout.treatment, cells)[1:].astype(np.int64),
     }
     plate_effects, wells = _local_tables(screen, posterior, level, interval)
-    return Fit(
+    result = Fit(
         effects=pd.DataFrame(
             {
                 **{name: treated[name].to_numpy() for name in ("compound", "dose")},
@@ -119,8 +121,32 @@ def fit(
         priors=replace(priors, alpha_p=(posterior.alpha_mean, priors.alpha_p[1])),
         level=level,
         interval=interval,
-        notes=tuple(screen.notes),
     )
+    return replace(result, notes=(*screen.notes, *_prior_conflicts(result)))
+
+
+def _prior_conflicts(result: Fit) -> list[str]:
+    """Say where the data lie far outside a normal prior, which then distorts the estimates."""
+    table, priors = result.plate_effects, result.priors
+    means = {name: rows.set_index("level")["mean"] for name, rows in result.parameters.groupby("parameter")}
+    # The plate-level terms take up what the priors refuse, so they show where the data lie.
+    effects = table.groupby("treatment")["mean"].mean()
+    left_over = (table["mean"] - table["treatment"].map(effects)).groupby(table["plate"]).mean()
+    observed = {
+        "alpha_p": means["alpha_p"] + left_over + effects[result.control],
+        "kappa_mu": pd.Series({"the wells' shapes": np.log(result.wells["shape"]).mean()}),
+    }
+    if result.model != "cellmig":
+        observed["delta_t"] = effects.drop(result.control) - effects[result.control]
+    notes = []
+    for name, values in observed.items():
+        mean, sd = getattr(priors, name)
+        if len(far := values.index[(values - mean).abs() > CONFLICT_SDS * sd]):
+            notes.append(
+                f"The data for {listing(far)} lie far outside the prior of {name}, which distorts the estimates. "
+                f"Check their units, or widen that prior (priors= or --prior {name}={mean:.3g},{5 * sd:g})."
+            )
+    return notes
 
 
 def _local_tables(

@@ -196,8 +196,10 @@ def _part(
     values = np.zeros((2, nodes))
     values[0, -wells:] = start
     scales = np.full((2, 3), float(fixed_scale))
-    # Chains start far apart, so that R-hat can tell whether they meet.
-    scales[:, :count] = np.minimum(scale_priors, 1.0) * np.exp(rng.uniform(-3, -0.5, count))
+    # Chains start apart, so that R-hat can tell whether they meet, and with wide scales: from narrow ones, a
+    # well with an outlying mean can be taken for one with a tiny shape, and the chain never finds its way back.
+    wide = np.minimum(np.ptp(start) / 4 + 0.2, 3 * np.array(scale_priors))
+    scales[:, :count] = wide * np.exp(rng.uniform(-1, 0.5, count))
     edges = [tree.group_wells[tree.treatment_groups], tree.group_wells, np.arange(wells + 1)]
     firsts = np.concatenate([np.zeros(plates), *(edge[:-1] for edge in edges)])
     lasts = np.concatenate([np.full(plates, wells), *(edge[1:] for edge in edges)])
