@@ -12,6 +12,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 import wellpowered
@@ -111,8 +112,11 @@ def notes_as_checks(notes: Sequence[str]) -> list[Verdict]:
 
 def _image(figure: Figure) -> str:
     image = BytesIO()
+    canvas, dpi = FigureCanvasAgg(figure), figure.dpi
     with mpl.rc_context(STYLE):
-        figure.savefig(image, format="png", dpi=DPI)
+        figure.set_dpi(DPI)
+        canvas.print_png(image, pil_kwargs={"compress_level": 4})  # `savefig` would draw everything twice.
+        figure.set_dpi(dpi)
     return b64encode(image.getvalue()).decode()
 
 
