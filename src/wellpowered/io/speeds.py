@@ -5,19 +5,26 @@ from pathlib import Path
 
 import pandas as pd
 
-from wellpowered.core.labels import as_numbers, require_name
-from wellpowered.io.table import read_table
+from wellpowered.core.labels import require_name
+from wellpowered.io.shape import key
+from wellpowered.io.table import open_table
 
 
-def read_speeds(path: str | Path, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
-    """The table that `wp.migration.fit` takes, with labels kept as text. `columns` is as for that function."""
-    return read_table(path)
+def read_speeds(
+    path: str | Path, columns: Mapping[str, str] | None = None, *, sheet: str | None = None
+) -> pd.DataFrame:
+    """The table that `wp.migration.fit` takes, indexed by line, with labels kept as text.
+
+    `columns` is as for that function.
+    """
+    names = {role: role for role in ("plate", "well", "compound", "dose", "v", "offset")} | dict(columns or {})
+    table = open_table(path, {key(name) for name in names.values()}, sheet=sheet)
+    return table.frame([position for position, each in enumerate(table.keys) if each == key(names["v"])])
 
 
 def read_migration_truth(path: str | Path) -> pd.DataFrame:
     """The truth.csv of a simulated screen."""
-    table = read_table(path)
-    parameter, level, value = (
-        table[require_name(name, table.columns, f"column in {path} called")] for name in ("parameter", "level", "value")
-    )
-    return pd.DataFrame({"parameter": parameter, "level": level, "value": as_numbers(value)})
+    names = ["parameter", "level", "value"]
+    table = open_table(path, names)
+    positions = [table.names.index(require_name(name, table.names, f"column in {path} called")) for name in names]
+    return table.frame(positions[2:], positions).set_axis(names, axis=1)

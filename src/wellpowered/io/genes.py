@@ -1,0 +1,64 @@
+"""The names of genes: repeats, summary rows, and what Excel does to them."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from wellpowered.core.errors import listing, plural
+
+GENE_ID_KEYS = ("geneid", "ensemblgeneid", "ensemblid", "ensembl", "gene", "genes", "featureid", "feature")
+GENE_NAME_KEYS = (
+    "genename",
+    "genesymbol",
+    "genesymbols",
+    "symbol",
+    "externalgenename",
+    "hgncsymbol",
+    "mgisymbol",
+    "genenames",
+    "featurename",
+)
+_HTSEQ_ROWS = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
+STAR_ROWS = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
+SUMMARY_ROWS = (*_HTSEQ_ROWS, *(f"__{name}" for name in _HTSEQ_ROWS), *STAR_ROWS)
+_MONTH = "(?:jan|feb|m[aä]r|mrz|apr|sep|o[ck]t|nov|de[cz])[a-z]?"
+_DATE = re.compile(
+    rf"^(?:\d\d?[-. /] ?{_MONTH}(?:[-. /]\d+)?|(?:Mar|Sep|Oct|Dec|Feb|Nov|Apr)-\d\d|\d{{4}}-\d\d-\d\d(?:["
+    r" T][\d:]+)?|\d\d?[/.]\d\d?[/.]\d{2,4}|\d\.\d+E\+\d\d)$",
+    re.IGNORECASE | re.MULTILINE,
+)
+_DAY_NUMBER = re.compile(r"^(?:3[6-9]|4[0-9])\d{3}$", re.MULTILINE)
+
+
+def gene_index(names: np.ndarray | list[str], notes: list[str]) -> pd.Index:
+    """An index of genes in which repeated names are numbered, with notes on those and on names that are dates."""
+    index = pd.Index(names, dtype=object, name="gene")
+    text = "\n".join(names)
+    dates = _DATE.findall(text)
+    if len(days := _DAY_NUMBER.findall(text)) <= 40 and 10 * sum(map(str.isdecimal, names if days else ())) < len(
+        index
+    ):
+        dates += days
+    if dates:
+        notes.append(
+            f"The gene names {listing(dict.fromkeys(dates), 30)} look like dates or numbers that Excel made of names"
+            " such as MARCH1 and SEPT2. Their counts are kept under these names; export the table again to get the"
+            " real ones."
+        )
+    if index.is_unique:
+        return index
+    repeats = np.flatnonzero(index.duplicated())
+    unique, taken, seen = index.to_numpy(copy=True), set(index), Counter[str]()
+    for row in repeats:
+        name = unique[row]
+        while unique[row] in taken:
+            seen[name] += 1
+            unique[row] = f"{name}_{seen[name] + 1}"
+        taken.add(unique[row])
+    notes.append(
+        f"{plural(len(seen), 'gene name')} stood on more than one row: {listing(seen)}. "
+        f"The rows are kept apart, the later ones as {listing(unique[repeats], 3)}."
+    )
+    return pd.Index(unique, name="gene")

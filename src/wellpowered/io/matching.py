@@ -1,0 +1,134 @@
+"""Pair the names in a sample sheet with the names of columns or files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import pandas as pd
+
+from wellpowered.core.errors import WellpoweredError, listing, plural
+
+# What aligners append to a prefix without a separator.
+_GLUED = re.compile(r"(?=Aligned\b|ReadsPerGene\b)")
+_WORD = re.compile(r"[^\W_]+|\+")
+_ENDING = re.compile(
+    r"Aligned\.|ReadsPerGene\.|\.(?:sorted|bam|sam|cram|genes|isoforms|htseq|counts?|markdup|txt|tsv|csv|tab|sf|gz)\b"
+)
+_MOST_PAIRS_SHOWN = 100
+
+
+def words(name: str) -> tuple[str, ...]:
+    return tuple(_WORD.findall(_GLUED.sub(" ", name).casefold()))
+
+
+def candidates(wanted: Sequence[str], names: Sequence[str]) -> list[list[int]]:
+    """For each wanted name, the names that it could mean at the strictest level at which there are any.
+
+    The levels: as typed; in any case; with any punctuation, as R rewrites names; as whole words within a name.
+    """
+    found: list[list[int]] = [[] for _ in wanted]
+    taken: set[int] = set()
+    for spell in (str, str.casefold, _as_r_would):
+        index = defaultdict(list)
+        for position, name in enumerate(names):
+            if position not in taken:
+                index[spell(name)].append(position)
+        found = [known or index.get(spell(name), []) for name, known in zip(wanted, found, strict=True)]
+        taken = {position for positions in found for position in positions}
+        if all(found):
+            return found
+    phrases = defaultdict(list)
+    for row, name in enumerate(wanted):
+        if not found[row] and words(name):
+            phrases[words(name)].append(row)
+    sizes = {len(phrase) for phrase in phrases}
+    for position, name in enumerate(names):
+        if position in taken:
+            continue
+        parts = words(name)
+        spans = [
+            (start, start + size)
+            for size in sizes
+            for start in range(len(parts) - size + 1)
+            if parts[start : start + size] in phrases
+        ]
+        # In `KO_WT_1.bam`, the sheet's `KO_WT_1` leaves nothing for its `WT_1` to match.
+        longest = [
+            span
+            for span in spans
+            if not any(other != span and other[0] <= span[0] and span[1] <= other[1] for other in spans)
+        ]
+        for row in {row for start, stop in longest for row in phrases[parts[start:stop]]}:
+            found[row] = [*found[row], position]
+    return found
+
+
+def _as_r_would(name: str) -> str:
+    return re.sub(r"^x(?=[\d.])", "", re.sub(r"[\W_]", ".", name.casefold()))
+
+
+def best_names(samples: pd.DataFrame, names: Sequence[str]) -> tuple[list[str], list[list[int]]]:
+    """The sheet's names and their candidates; or those of another column, such as `file`, if only that matches."""
+    wanted = list(map(str, samples.index))
+    found = candidates(wanted, names)
+    if not all(len(each) == 1 for each in found):
+        for _, column in samples.items():
+            aliases = list(map(str, column))
+            if len(set(aliases)) == len(aliases) and not any(alias.isdecimal() or not alias for alias in aliases):
+                other = candidates(aliases, names)
+                if all(len(each) == 1 for each in other) and not any(found):
+                    return aliases, other
+    return wanted, found
+
+
+def match_samples(
+    samples: pd.DataFrame, names: Sequence[str], what: str, label: str, notes: list[str]
+) -> dict[int, str]:
+    """The sheet's name for each position among `names` that it has one for, in the order of `names`."""
+    wanted, found = best_names(samples, names)
+    if missing := [name for name, positions in zip(wanted, found, strict=True) if not positions]:
+        used = {position for positions in found for position in positions}
+        free = [name for position, name in enumerate(names) if position not in used]
+        raise WellpoweredError(
+            f"No {what} of {label} matches the sheet's {listing(missing)}."
+            f" {f'Unmatched there: {listing(free)}. ' if free else ''}Correct the names, or take those samples out of"
+            " the sheet."
+        )
+    owners = defaultdict(list)
+    for sample, name, positions in zip(samples.index, wanted, found, strict=True):
+        if len(positions) > 1:
+            raise WellpoweredError(
+                f"The sheet's {name!r} matches more than one {what} of {label}:"
+                f" {listing(names[each] for each in positions)}. Give the sheet a name that only one of them holds."
+            )
+        owners[positions[0]].append(sample)
+    for position, claimants in owners.items():
+        if len(claimants) > 1:
+            raise WellpoweredError(
+                f"The {what} {names[position]!r} of {label} matches more than one sample of the sheet:"
+                f" {listing(claimants)}. Give the sheet the full names."
+            )
+    paired = {position: owners[position][0] for position in sorted(owners)}
+    if pairs := [
+        f"{sample} = {names[position]}" for position, sample in paired.items() if str(sample) != names[position]
+    ]:
+        more = f"; and {len(pairs) - _MOST_PAIRS_SHOWN:,} more" if len(pairs) > _MOST_PAIRS_SHOWN else ""
+        notes.append(f"Paired samples with {what}s: {'; '.join(pairs[:_MOST_PAIRS_SHOWN])}{more}.")
+    if unused := [name for position, name in enumerate(names) if position not in paired]:
+        notes.append(f"Left out {plural(len(unused), what)} that the sample sheet does not list: {listing(unused)}.")
+    return paired
+
+
+def short_names(paths: Sequence[str]) -> list[str]:
+    """Names for samples known only by their files: without the folders and endings that all share."""
+    parts = [re.split(r"[/\\]", path) for path in paths]
+    for depth in range(1, max(map(len, parts)) + 1):
+        names = [_stem(each[-min(depth, len(each))]) for each in parts]
+        if all(names) and len(set(names)) == len(names):
+            return names
+    return list(paths)
+
+
+def _stem(name: str) -> str:
+    stem = _ENDING.split(name)[0].rstrip("._-")
+    return "" if stem in ("quant", "abundance") else stem
