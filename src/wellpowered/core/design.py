@@ -91,6 +91,8 @@ def build_design(
             is_factor, note = _looks_like_factor(series)
             notes += note
         name = names[variable] = _name(variable, str(column))
+        if name in values and is_factor != (name in levels):
+            raise WellpoweredError(f"The design {formula!r} has {name!r} both as a factor and as a slope. Choose one.")
         if is_factor:
             values[name], levels[name], note = _factor(series, first_levels.get(column))
             notes += note

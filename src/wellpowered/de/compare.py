@@ -1,0 +1,172 @@
+"""Check a question about a fit, and answer it as a table."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wellpowered.core.design import Design, build_design
+from wellpowered.core.errors import WellpoweredError, check_choice, check_number, listing
+from wellpowered.core.threads import resolve_threads
+from wellpowered.de.contrasts import Contrast, resolve
+from wellpowered.de.result import Fit, check_fit
+from wellpowered.de.testing import ALTERNATIVES, TESTS, test_contrast
+
+HYPOTHESES = {
+    "greaterAbs": "|log2 fold change| > {:g}",
+    "lessAbs": "|log2 fold change| < {:g}",
+    "greater": "log2 fold change > {:g}",
+    "less": "log2 fold change < -{:g}",
+}
+
+
+def test(
+    fit: Fit,
+    contrast: Any = None,
+    *,
+    within: Mapping[str, Any] | None = None,
+    versus: Mapping[str, Any] | None = None,
+    test: str | None = None,
+    reduced: str | None = None,
+    lfc_threshold: float = 0.0,
+    alternative: str = "greaterAbs",
+    alpha: float = 0.1,
+    cooks_cutoff: float | bool = True,
+    independent_filtering: bool = True,
+    shrink: bool = False,
+    threads: int | None = None,
+) -> pd.DataFrame:
+    """A row a gene: baseMean, log2FoldChange, lfcSE, stat, pvalue, padj, dispersion, status.
+
+    The table's `attrs` record the comparison in words, its weights on the coefficients, and the options.
+
+    Parameters
+    ----------
+    contrast
+        (factor, level, level to compare with); the name of a slope, a coefficient or a factor with two
+        levels; or weights on the coefficients, as a vector or by name. Default: the last coefficient.
+    within
+        The levels of interacting variables at which to compare, as in {"genotype": "mutant"}.
+    versus
+        Other such levels. The effect there is subtracted, which tests whether the effect differs.
+    test
+        "wald", "lrt" (likelihood ratio) or "ql" (quasi-likelihood F). Default: "wald", or "lrt" with `reduced`.
+    reduced
+        A design nested in the fitted one, to test all that it lacks. The contrast then only gives the fold change.
+    lfc_threshold, alternative
+        Wald tests of |log2 fold change| above ("greaterAbs") or below ("lessAbs") the threshold, of a
+        log2 fold change above it ("greater"), or of one below minus it ("less").
+    alpha
+        The false discovery rate that independent filtering makes the most calls at.
+    cooks_cutoff
+        The Cook's distance over which a gene gets no p-value. True is the 99% point of F; False turns it off.
+    shrink
+        Give log2FoldChange and lfcSE under a heavy-tailed prior, and the unshrunk change as lfcMLE.
+    """
+    check_fit(fit)
+    threads = resolve_threads(threads)
+    test = ("wald" if reduced is None else "lrt") if test is None else str(test).lower()
+    alpha = check_number("alpha", alpha, 0, 1, strict=True)
+    lfc_threshold = check_number("lfc_threshold", lfc_threshold, 0)
+    is_plain = _check_hypothesis(test, reduced, lfc_threshold, alternative)
+    if isinstance(cooks_cutoff, bool):
+        cutoff = None if cooks_cutoff else math.inf
+    else:
+        cutoff = math.inf if cooks_cutoff == math.inf else check_number("cooks_cutoff", cooks_cutoff, 0)
+    smaller = None if reduced is None else nested_design(fit, reduced)
+    if contrast is None and smaller is not None:
+        contrast = fit.design.names[np.flatnonzero(_outside(fit.design.matrix, smaller.matrix))[-1]]
+    compared = resolve(fit.design, contrast, within, versus)
+    if test != "wald" and len(fit.design.names) == 1:
+        raise WellpoweredError(f"The design {fit.design.formula!r} has nothing to leave out. Add a term to test.")
+    tested = test_contrast(
+        fit.model,
+        compared.weights,
+        test=test,
+        reduced=None if smaller is None else smaller.matrix,
+        groups=compared.groups,
+        lfc_threshold=lfc_threshold,
+        alternative=alternative,
+        alpha=alpha,
+        cooks_cutoff=cutoff,
+        independent_filtering=independent_filtering,
+        threads=threads,
+    )
+    columns = {
+        "baseMean": fit.model.base_mean,
+        "log2FoldChange": tested.log2_fold_change,
+        "lfcSE": tested.standard_error,
+        "stat": tested.stat,
+        "pvalue": tested.pvalue,
+        "padj": tested.padj,
+        "dispersion": tested.dispersion,
+        "status": tested.status(),
+    }
+    scale = None
+    if shrink:
+        from wellpowered.de.shrinkage import shrink_contrast
+
+        effect, error, scale = shrink_contrast(fit.model, compared.weights, tested, threads)
+        columns |= {"log2FoldChange": effect, "lfcSE": error, "lfcMLE": tested.log2_fold_change}
+    table = pd.DataFrame(columns, fit.gene_names)
+    table.attrs = {
+        "design": fit.design.formula,
+        **_describe(fit.design, compared),
+        "test": test,
+        "reduced": reduced,
+        "hypothesis": None
+        if is_plain
+        else HYPOTHESES[alternative].format(lfc_threshold).replace("< -0", "< 0", lfc_threshold == 0),
+        "lfc_threshold": lfc_threshold,
+        "alternative": alternative,
+        "alpha": alpha,
+        "filter_threshold": tested.filter_threshold if independent_filtering else None,
+        "prior_scale": scale,
+        "notes": [*fit.notes, *compared.notes],
+    }
+    return table
+
+
+def shrink(fit: Fit, contrast: Any = None, **options: Any) -> pd.DataFrame:
+    """`test` with fold changes shrunk under a heavy-tailed prior. The p-values stay as they are."""
+    return test(fit, contrast, **options | {"shrink": True})
+
+
+def nested_design(fit: Fit, formula: str) -> Design:
+    """A smaller design, which reads each column as the fitted one does."""
+    full, columns = fit.design, {str(name) for name in fit.samples.columns}
+    slopes = [name for name in full.values if name in columns and name not in full.levels]
+    design = build_design(fit.samples, formula, numeric=slopes, factors=list(full.levels))
+    if (extra := _outside(design.matrix, full.matrix)).any():
+        terms = listing(dict.fromkeys(np.array(design.terms, object)[extra]))
+        raise WellpoweredError(f"The reduced design {formula!r} is not nested in {full.formula!r}. Take out {terms}.")
+    if len(design.names) == len(full.names):
+        raise WellpoweredError(f"The reduced design {formula!r} is the same model as the full one. Take a term out.")
+    return design
+
+
+def _outside(matrix: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Which columns are no combination of the other's."""
+    basis = np.linalg.qr(other)[0]
+    return np.linalg.norm(matrix - basis @ (basis.T @ matrix), axis=0) > 1e-8 * np.linalg.norm(matrix, axis=0)
+
+
+def _check_hypothesis(test: str, reduced: str | None, lfc_threshold: float, alternative: str) -> bool:
+    """Whether the null hypothesis is simply no change."""
+    check_choice("test", test, TESTS)
+    check_choice("alternative", alternative, ALTERNATIVES)
+    is_plain = lfc_threshold == 0 and alternative == "greaterAbs"
+    if test == "wald" and reduced is not None:
+        raise WellpoweredError("The Wald test takes no reduced design. Choose the test 'lrt' or 'ql'.")
+    if test != "wald" and not is_plain:
+        raise WellpoweredError("A fold-change threshold or another alternative needs the Wald test.")
+    if alternative == "lessAbs" and lfc_threshold == 0:
+        raise WellpoweredError("The alternative 'lessAbs' needs a fold-change threshold above 0.")
+    return is_plain
+
+
+def _describe(design: Design, compared: Contrast) -> dict[str, Any]:
+    weights = {name: float(weight) for name, weight in zip(design.names, compared.weights, strict=True) if weight}
+    return {"comparison": compared.text, "levels": compared.levels and list(compared.levels), "weights": weights}

@@ -1,0 +1,99 @@
+"""Check counts and a design, and fit the model."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wellpowered.core.design import build_design
+from wellpowered.core.errors import WellpoweredError, check_choice, check_count, check_number, listing, plural
+from wellpowered.core.threads import Progress, resolve_threads
+from wellpowered.counts.inputs import check_counts, is_anndata
+from wellpowered.de.model import fit_model
+from wellpowered.de.normalise import normalisation, whole_counts
+from wellpowered.de.result import Fit
+from wellpowered.de.trend import TRENDS
+
+
+def fit(
+    counts: Any,
+    samples: pd.DataFrame | None = None,
+    design: str = "~ condition",
+    *,
+    numeric: Iterable[str] | str = (),
+    factors: Iterable[str] | str = (),
+    reference: Mapping[str, Any] | None = None,
+    size_factors: Any = "ratio",
+    control_genes: Any = None,
+    lengths: pd.DataFrame | None = None,
+    trend: str = "parametric",
+    prior_variance: float | None = None,
+    replace_from: int | None = 7,
+    layer: str | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Fit:
+    """Fit DESeq2's model: K_ij ~ NB(mean s_j q_ij, dispersion alpha_i), log2 q_ij = x_j beta_i.
+
+    Parameters
+    ----------
+    counts
+        A DataFrame, either way round, or an AnnData with a row a sample.
+    samples
+        A DataFrame indexed by sample name. Default: the `obs` of an AnnData.
+    design
+        A formula in the sheet's columns, such as "~ batch + genotype * condition".
+    numeric, factors
+        Columns to take as slopes, or as groups, whatever their values look like.
+    reference
+        The first level of factors, as in {"condition": "untreated"}.
+    size_factors
+        "ratio", "poscounts", a Series by sample, or a DataFrame with a factor for each gene and sample.
+    control_genes
+        The genes to estimate size factors from, such as spike-ins.
+    lengths
+        Mean transcript lengths, labelled like the counts. They become gene-by-sample offsets.
+    trend
+        Of dispersion with the mean: "parametric", "local" or "mean".
+    prior_variance
+        Of log dispersions around the trend. Default: estimated.
+    replace_from
+        Replace outliers in design cells with at least this many samples. None never does.
+    layer
+        The layer of an AnnData that holds the counts. Default: X.
+    """
+    threads = resolve_threads(threads)
+    check_choice("trend", trend, TRENDS)
+    if prior_variance is not None:
+        prior_variance = check_number("prior_variance", prior_variance, 1e-6, 1e6)
+    if replace_from is not None:
+        replace_from = check_count("replace_from", replace_from, low=3)
+    if samples is None and not is_anndata(counts):
+        raise WellpoweredError("samples is needed: a DataFrame indexed by sample name, with the design's columns.")
+    checked = check_counts(counts, samples, layer=layer)
+    layout = build_design(checked.sheet, design, numeric=numeric, factors=factors, reference=reference)
+    values, rounding = whole_counts(checked)
+    scales, method, scaling = normalisation(checked, values, size_factors, control_genes, lengths, threads)
+    if not values.any():
+        raise WellpoweredError("Every count rounds to zero. Give raw counts.")
+    settings: dict[str, Any] = {"trend": trend, "prior_variance": prior_variance, "replace_from": replace_from}
+    model = fit_model(values, layout.matrix, scales, **settings, threads=threads, progress=progress)
+    notes = [*checked.notes, *layout.notes, *rounding, *scaling, *model.notes]
+    if checked.corrected:
+        notes.insert(0, corrected_note(checked.corrected))
+    if len(model.replaced):
+        changed = (model.counts[model.replaced] != model.replacements).sum(axis=0)
+        worst = listing(checked.samples[np.argsort(-changed, kind="stable")[: min(3, np.count_nonzero(changed))]])
+        notes.append(f"Outlying counts were replaced in {plural(len(model.replaced), 'gene')}, most often in {worst}.")
+    settings |= {"size_factors": method, "control_genes": control_genes is not None, "lengths": lengths is not None}
+    return Fit(
+        layout, model, checked.genes.rename("gene"), checked.sheet, settings, checked.corrected, notes=tuple(notes)
+    )
+
+
+def corrected_note(method: str) -> str:
+    return (
+        f"These counts were batch-corrected ({method}). The test cannot know what the correction used up, so its"
+        " p-values are too small. Test the raw counts, with the batch in the design."
+    )
