@@ -84,7 +84,7 @@ def find_header(rows: list[list[str]], expected: Collection[str]) -> int:
     if expected:
         hits = [len({key(cell) for cell in rows[index][:200]}.intersection(expected)) for index in wide[:40]]
         if max(hits) >= 2:
-            return wide[hits.index(max(hits))]
+            return next(index for index, hit in zip(wide, hits, strict=False) if hit >= max(2, max(hits) / 2))
     for index, following, after in zip(wide, [*wide[1:], None], [*wide[2:], None, None], strict=False):
         row = rows[index]
         if following is None:
