@@ -1,5 +1,6 @@
 """From parsed cells to clean columns: rows that hold no data go, text is trimmed, numbers are numbers."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,9 @@ from wellpowered.io.body import Columns
 from wellpowered.io.escape import unescape
 from wellpowered.io.numerals import MISSING, as_plain, count, decimal_mark, fits
 
+_STATISTIC = re.compile(
+    r"(?:(?:grand )?totals?|sum|summe|mean|average|avg|median|sd|stdev|sem|min|max|count):?", re.IGNORECASE
+)
 _INVISIBLE = " \t\r\n\u00a0\u200b\u202f\u3000\ufeff\x1a"
 
 
@@ -51,6 +55,8 @@ def clean_text(cells: pa.Array) -> pa.Array:
     cells = trim(cells)
     if pc.any(pc.starts_with(cells, '="')).as_py():  # How exports keep Excel from dropping the zeros of 007.
         cells = pc.replace_substring_regex(cells, '^="([^"]*)"$', r"\1")
+    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():  # macOS stores é as e and an accent.
+        cells = pc.utf8_normalize(cells, "NFC")
     return unescape(cells)
 
 
@@ -71,7 +77,7 @@ def drop_non_data(columns: Columns, lines: np.ndarray, names: dict[int, str], no
         blank = _is_blank(starts)
         keep[bare[blank]] = False
         if is_text(starts):
-            keep[bare[pc.starts_with(starts, "#").to_numpy()]] = False
+            keep[bare[pc.match_substring_regex(starts, "^(?:#|```|-{3}|={3})").to_numpy()]] = False
         at_end = bare == np.arange(len(lines) - bare.size, len(lines))
         remarks = bare[at_end & (np.cumsum(blank & at_end) > 0)]
         if (remarks := remarks[keep[remarks]]).size:
@@ -82,10 +88,39 @@ def drop_non_data(columns: Columns, lines: np.ndarray, names: dict[int, str], no
             [pc.equal(columns[each], names[each]).to_numpy() for each in (first, *others[-3:])]
         )
         keep &= ~repeats
+    if totals := _totals(columns, keep):
+        keep[totals] = False
+        notes.append(f"Left out the totals on lines {listing(lines[totals])}.")
     if keep.all():
         return Cells(columns, lines)
     mask = pa.array(keep)
     return Cells({position: column.filter(mask) for position, column in columns.items()}, lines[keep])
+
+
+def _totals(columns: Columns, keep: np.ndarray) -> list[int]:
+    """The last rows, if they are labelled as statistics and one holds the sum or mean of a column above it."""
+    labels = [columns[position] for position in sorted(columns)[:3] if is_text(columns[position])]
+    start = max(len(keep) - 20, 0)
+    rows: list[int] = []
+    for row in (start + np.flatnonzero(keep[start:])[::-1]).tolist():
+        if not any(_STATISTIC.fullmatch(column[row].as_py()) for column in labels):
+            break
+        rows.insert(0, row)
+    for position in sorted(columns)[-20:] if rows else ():
+        column = columns[position]
+        for mark in ".," if is_text(column) else ".":
+            numbers = pc.if_else(fits(column, mark), as_plain(column, mark), None) if is_text(column) else column
+            values = numbers.cast(pa.float64(), safe=False).to_numpy()
+            above = values[: rows[0]][keep[: rows[0]]]
+            above = above[np.abs(above) < 1e100]
+            # A constant column equals its own mean in every row.
+            if (
+                above.size > 1
+                and above.std() > 0
+                and np.isclose(values[rows, None], [above.sum(), above.mean()], 1e-3).any()
+            ):
+                return rows
+    return []
 
 
 def _is_blank(column: pa.ChunkedArray) -> np.ndarray:
@@ -100,7 +135,7 @@ def to_numbers(cells: Cells, names: dict[int, str], mark: str | None, label: str
     """Convert the columns of `names` together, each distinct cell once."""
     joined = pa.chunked_array([chunk for each in names for chunk in cells.columns[each].chunks], pa.string())
     coded = joined.dictionary_encode().combine_chunks()
-    texts, rows = coded.dictionary, len(cells.lines)
+    texts, rows = pc.utf8_normalize(coded.dictionary, "NFKC"), len(cells.lines)
     is_number = fits(texts, mark or ".")
     wrong = pc.invert(pc.or_(is_number, pc.is_in(texts, pa.array(MISSING))))
     problem = "where numbers belong. Correct or clear those cells."

@@ -190,7 +190,7 @@ def _genes_in_columns(table: Table, ids: int, others: list[int], samples: pd.Dat
 
 def _summary_rows(genes: np.ndarray, values: np.ndarray, notes: list[str]) -> np.ndarray:
     summary = pd.Index(genes, dtype=object).isin(SUMMARY_ROWS)
-    if genes[-1] in (*_TOTALS, "") and np.allclose(values[:-1].sum(axis=0), values[-1], rtol=1e-4):
+    if genes[-1] in _TOTALS or (not genes[-1] and np.allclose(values[:-1].sum(axis=0), values[-1], rtol=1e-4)):
         summary[-1] = True
     if summary.any():
         notes.append(f"Left out the summary rows {listing(genes[summary])}.")

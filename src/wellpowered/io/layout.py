@@ -97,11 +97,13 @@ def read_layout(path: str | Path, *, sheet: str | None = None) -> pd.DataFrame:
     opened = open_table(path, _NAMES, sheet=sheet)
     table = opened.frame(only=[position for position in opened.used if opened.names[position]] or None)
     names, units = [], {}
+    below = {opened.names[position]: unit for position, unit in opened.units.items()}
     for header in table.columns:
         stem, unit = split_unit(header)
+        unit = below.get(header, "") if key(header) in _NAMES else unit
         name = _NAMES.get(key(header)) or _NAMES.get(key(stem), header)
         names.append(name)
-        units[name] = "" if key(header) in _NAMES else re.sub(r"/\s*(?:px|pixel|frame)$", "", unit)
+        units[name] = re.sub(r"/\s*(?:px|pixel|frame)$", "", unit)
     table.columns = pd.Index(names)
     if table.columns.has_duplicates:
         raise WellpoweredError(

@@ -11,6 +11,7 @@ from wellpowered.io.numerals import is_numeral
 HEAD_LINES = 200
 HEAD_BYTES = 1 << 17
 FEWEST_HEAD_LINES = 12
+_UNIT = re.compile(r"-|%|\(.*\)|\[.*\]|(?:[µμunm]?[mM]|microns?|px|pixels?|m?s|sec|min|h|frames?|a\.u\.|/)+")
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -107,6 +108,18 @@ def find_header(rows: list[list[str]], expected: Collection[str]) -> int:
             continue
         return index
     return used[0]
+
+
+def units_in(rows: list[list[str]]) -> dict[int, str]:
+    """The units by column, if the first of two rows holds nothing else and the second holds numbers."""
+    if len(rows) < 2 or _numerals(rows[0]) or not _numerals(rows[1]):
+        return {}
+    cells = {position: cell for position, cell in enumerate(rows[0]) if cell}
+    return (
+        {position: cell.strip("()[] ") for position, cell in cells.items()}
+        if all(map(_UNIT.fullmatch, cells.values()))
+        else {}
+    )
 
 
 def _has_corner(rows: list[list[str]], index: int, usual: int) -> bool:

@@ -17,7 +17,8 @@ from wellpowered.core.errors import WellpoweredError, check_limit, listing
 
 MOST_BYTES = 4_000_000_000
 MOST_CELLS = 500_000_000
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# Given more code pages to choose from, the detector takes the µ of a Western file for Korean.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 ZIP, OLD_EXCEL, PARQUET, HDF5 = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x89HDF"
 _UNMEASURED_BYTES = 1 << 28
@@ -78,8 +79,10 @@ def as_utf8(path: Path, data: bytes) -> bytes:
         data, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False
     ).best()
     if match is None:
-        raise WellpoweredError(f"{path} is not a table in text, Excel or Parquet form. Save it as CSV (UTF-8).")
-    return (data if match.encoding in ("ascii", "utf_8") else str(match).encode()).removeprefix(b"\xef\xbb\xbf")
+        raise WellpoweredError(
+            f"{path} is not a workbook, Parquet, or text in UTF-8, UTF-16 or Windows-1252. Save it as CSV (UTF-8)."
+        )
+    return (data if match.encoding == "utf_8" else str(match).encode()).removeprefix(b"\xef\xbb\xbf")
 
 
 def _check_size(path: Path, size: int) -> None:

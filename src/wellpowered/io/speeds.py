@@ -8,6 +8,7 @@ import pandas as pd
 from wellpowered.core.labels import require_name
 from wellpowered.io.shape import key
 from wellpowered.io.table import open_table
+from wellpowered.io.units import split_unit
 
 
 def read_speeds(
@@ -19,6 +20,10 @@ def read_speeds(
     """
     names = {role: role for role in ("plate", "well", "compound", "dose", "v", "offset")} | dict(columns or {})
     table = open_table(path, {key(name) for name in names.values()}, sheet=sheet)
+    for name in names.values():  # `v (µm/min)` and `dose [µM]` are v and dose.
+        with_unit = [each for each in table.used if key(split_unit(table.names[each])[0]) == key(name)]
+        if key(name) not in table.keys and len(with_unit) == 1:
+            table.names[with_unit[0]], table.keys[with_unit[0]] = name, key(name)
     return table.frame([position for position, each in enumerate(table.keys) if each == key(names["v"])])
 
 

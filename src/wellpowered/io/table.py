@@ -34,6 +34,7 @@ class Table:
     body: TextBody | TypedBody
     starts: list[tuple[int, int]] = field(default_factory=list)  # the offset and line of each row of the head
     in_workbook: bool = False
+    units: dict[int, str] = field(default_factory=dict)  # from a row of them under the header
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -162,8 +163,8 @@ def open_table(
     chosen = tables[best[0]]
     if alike := [name for name in best[1:] if tables[name].keys[:1] == chosen.keys[:1]]:
         raise WellpoweredError(
-            f"The sheets {listing([best[0], *alike])} of {path} could each be the table. "
-            "Name one with sheet= or --sheet, or save the one to use as a file of its own."
+            f"The sheets {listing([best[0], *alike])} of {path} could each be the table. Name one with --sheet (for a"
+            " tracking file, in a column 'sheet' of the layout), or save the one to use as a file of its own."
         )
     chosen.notes.append(f"Read sheet {best[0]!r} of {path}, not {listing(name for name in tables if name != best[0])}.")
     return chosen
@@ -221,6 +222,8 @@ def _from_text(label: str, data: bytes, expected: Collection[str], header: bool,
         raise WellpoweredError(f"{label} is empty.")
     top = shape.find_header(rows, expected)
     names, first = (rows[top], top + 1) if header else ([""] * len(rows[top]), top)
+    units = shape.units_in(rows[first : first + 2]) if header else {}
+    first += bool(units)
     head = rows[first:]
     present = [row for row in head if filled(row)]
     width = mode(map(len, present)) if present else len(names)
@@ -240,4 +243,4 @@ def _from_text(label: str, data: bytes, expected: Collection[str], header: bool,
     starts = list(zip(offsets, numbers, strict=True))[first:]
     body = TextBody(label, data, *starts[0], delimiter, width, is_regular, max(map(len, lines)))
     head = [row[:width] + [""] * (width - len(row)) for row in head]
-    return Table(label, names + [""] * (width - len(names)), head, body, starts, in_workbook)
+    return Table(label, names + [""] * (width - len(names)), head, body, starts, in_workbook, units)

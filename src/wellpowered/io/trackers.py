@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from wellpowered.core.errors import WellpoweredError, check_choice, listing
 from wellpowered.core.labels import require_name
@@ -20,11 +22,29 @@ from wellpowered.migration.track_movie import FRAME, PIXEL
 
 #: For each role, patterns for the key of its column, the likeliest first.
 ROLES = {
-    "track": (r"trackid", r".*trackobjectslabel\d*", r"track(?:n.{0,2}|num|number|index|name|label)?|tid|trajectory(?:id)?|particle(?:id)?", r"cell(?:id|n.?|number)?", r"object(?:id)?|id", r"label"),
+    "track": (
+        r"trackid",
+        r".*trackobjectslabel\d*",
+        r"track(?:n.{0,2}|num|number|index|name|label)?|tid|trajectory(?:id)?|particle(?:id)?",
+        r"cell(?:id|n.?|number)?",
+        r"object(?:id)?|id",
+        r"label",
+    ),
     "time": (r"positiont", r"t|time|elapsedtime|timestamp|reltime|realtime", r"birth"),
-    "frame": (r"frame(?:n.{0,2}|num|number|id|index)?|slice(?:n.{0,2}|number)?|time(?:index|point|step|samplen)", r"imagenumber"),
-    **{axis: (f"(?:position|pos|centroid|center|centre|location|coord)?{axis}|{axis}(?:position|pos|centroid|coord|coordinate|m)", f".*locationcenter{axis}", f".*areashapecenter{axis}") for axis in "xyz"},
-}  # fmt: skip
+    "frame": (
+        r"frame(?:n.{0,2}|num|number|id|index)?|slice(?:n.{0,2}|number)?|time(?:index|point|step|samplen)",
+        r"imagenumber",
+    ),
+    **{
+        axis: (
+            f"(?:position|pos|centroid|center|centre|location|coord)?{axis}|{axis}(?:position|pos|centroid|coord|coordinate)",
+            f"{axis}m",
+            f".*locationcenter{axis}",
+            f".*areashapecenter{axis}",
+        )
+        for axis in "xyz"
+    },
+}
 #: Columns that tell the movies in one file apart.
 DIVIDERS = {
     "plate": (r"(?:metadata)?plate",),
@@ -55,7 +75,26 @@ _SUMMARY = {
     "merges": (r"numbermerges|numberofmergeevents",),
     "complex": (r"numbercomplex|numberofcomplexpoints",),
 }
-_EXPECTED = ("track", "trackid", "trackn", "tid", "pid", "x", "y", "t", "time", "frame", "slicen", "positionx", "positiony", "positiont", "imagenumber", "objectnumber", "numberspots", "trackduration")  # fmt: skip
+_EXPECTED = (
+    "track",
+    "trackid",
+    "trackn",
+    "tid",
+    "pid",
+    "x",
+    "y",
+    "t",
+    "time",
+    "frame",
+    "slicen",
+    "positionx",
+    "positiony",
+    "positiont",
+    "imagenumber",
+    "objectnumber",
+    "numberspots",
+    "trackduration",
+)
 _NO_TRACK = (*MISSING, "-1", "none")
 
 
@@ -110,7 +149,7 @@ def read_tracked(path: Path, sheet: str | None, columns: Mapping[str, str]) -> T
             f"{table.label} has no column for {listing(missing)}; it has {listing(filter(None, table.names), 12)}. "
             f"Export the table of spots, or name the column with --column {missing[0]}=NAME."
         )
-    stated = {role: units[position] for role, position in found.items()}
+    stated = {role: units[position] or table.units.get(position, "") for role, position in found.items()}
     table = _below_header(table, found, "duration" if is_summary else "x", stated)
     if is_summary:
         return _read_summaries(table, found, stated)
@@ -154,7 +193,7 @@ def _track_names(cells: Cells, found: dict[str, int]) -> pd.Categorical:
     tracks = cells.labels(found["track"])
     if "cluster" in found and len(cells.labels(found["cluster"]).categories) > 1:  # MTrackJ numbers tracks by cluster.
         return pd.Categorical(cells.text(found["cluster"]) + ":" + cells.text(found["track"]))
-    names = tracks.categories.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+    names = pd.Index(pc.replace_substring_regex(pa.array(tracks.categories), r"^(-?\d+)\.0+$", r"\1").to_pandas())
     codes, distinct = pd.factorize(names.where(~names.isin(_NO_TRACK)))
     return pd.Categorical.from_codes(codes.astype(tracks.codes.dtype)[tracks.codes], distinct, validate=False)
 
@@ -180,7 +219,7 @@ def _read_spots(table: Table, found: dict[str, int], units: dict[str, str]) -> T
     if is_clock:
         spots["time"], units["time"] = _minutes(cells.text(found["time"]), table.label), "min"
     if "unit" in found and not units["x"]:  # Imaris
-        stated = [unit for unit in cells.labels(found["unit"]).categories if unit]
+        stated = sorted({unit.lower() for unit in cells.labels(found["unit"]).categories if unit})
         if len(stated) > 1:
             raise WellpoweredError(f"{table.label} mixes the units {listing(stated)}. Export the positions alone.")
         units["x"] = "".join(stated)

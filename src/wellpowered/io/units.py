@@ -35,7 +35,7 @@ _SUFFIXED = re.compile(r"(.+?)(?:[ _./]+in)?[ _./]+([^ _./]+)\.?")
 
 def find_unit(text: str, what: str) -> str | None:
     text = text.strip(" .").lower()
-    if text in ("", "unit", "units", "a.u"):
+    if text in ("", "-", "unit", "units", "a.u"):
         return UNSTATED
     return next((unit for unit, pattern in _SPELLINGS[what].items() if re.fullmatch(pattern, text)), None)
 

@@ -38,7 +38,7 @@ def as_paths(movie: Movie, counts: dict[str, int]) -> Paths:
     if spots is None or not {"track", "t", "x", "y"} <= set(spots.columns):
         raise WellpoweredError(f"{movie.name} needs spots with the columns track, t, x and y.")
     codes, names = _track_codes(spots["track"])
-    axes = [axis for axis in "xyz" if axis in "xy" or (axis in spots and spots[axis].nunique() > 1)]
+    axes = [axis for axis in "xyz" if axis in "xy" or (axis in spots and spots[axis].max() > spots[axis].min())]
     paths = Paths(
         codes, spots["t"].to_numpy(np.float64), np.stack([spots[axis].to_numpy(np.float64) for axis in axes]), names
     )
@@ -47,7 +47,8 @@ def as_paths(movie: Movie, counts: dict[str, int]) -> Paths:
     counts["untracked_spots"] = int((codes < 0).sum())
     counts["blank_spots"] = int((~is_placed & (codes >= 0)).sum())
     order = _in_order(paths, np.flatnonzero(is_placed & (codes >= 0)))
-    paths = paths.take(order)
+    if order.size < len(spots) or (order[1:] < order[:-1]).any():
+        paths = paths.take(order)
     if "parent" in spots:
         place = np.full(len(spots) + 1, -1)
         place[order] = np.arange(order.size)
@@ -65,8 +66,9 @@ def as_paths(movie: Movie, counts: dict[str, int]) -> Paths:
 def _track_codes(tracks: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Codes in the natural order of the names, so that the order of rows changes nothing."""
     codes, distinct = pd.factorize(tracks)
-    texts = [as_text(name) for name in distinct.tolist()]
-    names = sorted(set(texts) - {""}, key=natural_key)
+    texts = [name if isinstance(name, str) else as_text(name) for name in distinct.tolist()]
+    names = sorted(set(texts) - {""})
+    names.sort(key=len if all(map(str.isdecimal, names)) else natural_key)  # type: ignore[arg-type]
     rank = {name: index for index, name in enumerate(names)}
     return np.array([*(rank.get(text, -1) for text in texts), -1])[codes], np.array(names, object)
 

@@ -40,7 +40,7 @@ def tracks(result: Speeds, wells: list[tuple[str, str]] | None = None) -> Figure
     if shown.empty:
         raise WellpoweredError("None of those wells has tracks. Give pairs such as ('P1', 'A1').")
     points = shown.merge(result.paths)
-    reach = 1.1 * np.quantile(np.abs(points[["x", "y"]]).max(axis=1), 0.995) or 1
+    reach = 1.1 * np.quantile(np.abs(points[["x", "y"]]).max(axis=1), 0.98) or 1
     figure, axes = panels(len(shown), 6, (1.6, 1.85) if len(shown) > 4 else (2.4, 2.6))
     for ax, ((plate, well, treatment), spots) in zip(axes, points.groupby(list(shown), sort=False), strict=True):
         is_new = (spots[["movie", "track"]] != spots[["movie", "track"]].shift()).any(axis=1)
