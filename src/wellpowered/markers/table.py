@@ -1,0 +1,81 @@
+"""The tidy table: adjustment across groups, filters, names and statuses."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wellpowered.core.multitest import benjamini_hochberg
+from wellpowered.markers.driver import Ranking
+from wellpowered.markers.fields import COLUMNS, FOLD, FRACTION_IN, FRACTION_OUT, PADJ, PVALUE, STAT
+from wellpowered.markers.groups import NEGATIVE_MEAN, STATUSES, Comparison
+
+STATUS_TYPE = pd.CategoricalDtype(STATUSES)
+
+
+class Filters(NamedTuple):
+    min_fraction: float
+    min_difference: float
+    min_log2_fold_change: float
+    positive: bool
+    top: int | None
+
+
+def build_table(
+    ranking: Ranking,
+    comparison: Comparison,
+    genes: pd.Index,
+    *,
+    is_scaled: bool,
+    has_negatives: bool,
+    adjust: str,
+    correction: str,
+    filters: Filters,
+) -> pd.DataFrame:
+    tested, skipped = len(comparison.names), comparison.skipped
+    columns, gene_codes, rows = ranking.columns, ranking.genes, tested * len(genes)
+    columns[:, rows:], gene_codes[rows:] = np.nan, -1
+    if correction == "bonferroni":
+        np.multiply(columns[PVALUE], rows if adjust == "across" else len(genes), out=columns[PADJ])
+        np.minimum(columns[PADJ], 1.0, out=columns[PADJ])
+    elif adjust == "across":
+        columns[PADJ] = benjamini_hochberg(columns[PVALUE])
+
+    status = np.zeros(gene_codes.size, np.int8)
+    if is_scaled:
+        columns[[FOLD, FRACTION_IN, FRACTION_OUT]] = np.nan
+    elif has_negatives:
+        status[np.isnan(columns[FOLD])] = STATUSES.index(NEGATIVE_MEAN)
+    status[rows:] = [STATUSES.index(reason) for reason in skipped.values()]
+    groups = [*comparison.names, *skipped]
+    group_codes = np.arange(len(groups), dtype=np.min_scalar_type(-len(groups) - 2))
+    group_codes = group_codes.repeat([len(genes)] * tested + [1] * len(skipped))
+
+    if any(filters):
+        kept = _passing(columns[:, :rows].reshape(len(COLUMNS), tested, -1), filters)
+        kept = np.append(np.flatnonzero(kept), np.arange(rows, gene_codes.size))
+        columns, gene_codes, group_codes, status = columns[:, kept], gene_codes[kept], group_codes[kept], status[kept]
+    table = {
+        "group": pd.Categorical.from_codes(group_codes, groups, validate=False),
+        "gene": pd.Categorical.from_codes(gene_codes, genes, validate=False),
+        **dict(zip(COLUMNS, columns, strict=True)),
+        "status": pd.Categorical.from_codes(status, dtype=STATUS_TYPE, validate=False),
+    }
+    return pd.DataFrame(table, copy=False)
+
+
+def _passing(columns: np.ndarray, filters: Filters) -> np.ndarray:
+    """(group, gene): whether each row is kept."""
+    kept = np.ones(columns.shape[1:], bool)
+    inside, outside, fold = columns[FRACTION_IN], columns[FRACTION_OUT], columns[FOLD]
+    if filters.min_fraction:
+        kept &= (inside >= filters.min_fraction) | (outside >= filters.min_fraction)
+    if filters.min_difference:
+        kept &= np.abs(inside - outside) >= filters.min_difference - 1e-15  # 0.3 - 0.1 is under 0.2.
+    if filters.min_log2_fold_change:
+        kept &= np.abs(fold) >= filters.min_log2_fold_change
+    if filters.positive:
+        kept &= (columns[STAT] > 0) & ~(fold <= 0)
+    if filters.top is not None:
+        kept &= kept.cumsum(axis=1, dtype=np.int32) <= filters.top
+    return kept
