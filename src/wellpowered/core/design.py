@@ -40,6 +40,14 @@ class Design(Record, kind="de.Design"):
         """The model matrix if each variable in `settings` had that level's index, or that number."""
         return _evaluate(self.products, {**self.values, **settings}, len(self.matrix))
 
+    def reading(self, samples: pd.DataFrame) -> dict[str, Any]:
+        """Options for `build_design` that take each column as this design does."""
+        columns = set(map(str, samples.columns))
+        return {
+            "numeric": [name for name in self.values.keys() - self.levels if name in columns],
+            "factors": list(self.levels),
+        }
+
     def labels(self, factor: str) -> np.ndarray:
         return np.array(self.levels[factor], object)[self.values[factor]]
 

@@ -128,9 +128,14 @@ def unit_deviance(counts: np.ndarray, fitted: np.ndarray, dispersions: np.ndarra
     return 2 * np.maximum(saturated - (counts + 1 / alpha) * np.log1p(excess), 0.0)
 
 
+def solve_information(weights: np.ndarray, matrix: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """(X'WX)^-1 v for each gene, with one vector for all or one each."""
+    return _invert(weights, matrix, plain(np.atleast_2d(vectors)), matrix.shape[1])
+
+
 def contrast_variance(weights: np.ndarray, matrix: np.ndarray, contrast: np.ndarray) -> np.ndarray:
     """c' (X'WX)^-1 c for each gene."""
-    return _invert(weights, matrix, plain(contrast[None]), 1)[:, 0]
+    return solve_information(weights, matrix, contrast) @ contrast
 
 
 def leverages(weights: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -139,7 +144,7 @@ def leverages(weights: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return weights * _invert(weights, matrix, np.empty((0, matrix.shape[1])), cell.max() + 1).take(cell, axis=1)
 
 
-def _invert(weights: np.ndarray, matrix: np.ndarray, contrast: np.ndarray, width: int) -> np.ndarray:
+def _invert(weights: np.ndarray, matrix: np.ndarray, vectors: np.ndarray, width: int) -> np.ndarray:
     pattern, out = pattern_of(matrix), np.empty((len(weights), width))
-    glm_kernels.invert_information(pattern, lane_count(pattern), plain(cell_sums(weights, matrix)), contrast, out)
+    glm_kernels.invert_information(pattern, lane_count(pattern), plain(cell_sums(weights, matrix)), vectors, out)
     return out

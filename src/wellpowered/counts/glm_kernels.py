@@ -181,24 +181,19 @@ def _advance(
 
 @kernel
 def invert_information(
-    pattern: Pattern, lanes: int, all_weights: np.ndarray, contrast: np.ndarray, out: np.ndarray
+    pattern: Pattern, lanes: int, all_weights: np.ndarray, vectors: np.ndarray, out: np.ndarray
 ) -> None:
-    """Given weights by cell, `out` gets c' (X'WX)^-1 c for a contrast (one row), or else for each cell's row."""
+    """Given weights by cell, `out` gets (X'WX)^-1 v for each gene's vector or, with none, x' (X'WX)^-1 x by cell."""
     size, cells = len(pattern.order), all_weights.shape[1]
-    weights, variances = np.empty((cells, lanes)), np.empty((out.shape[1], lanes))
-    right, solution = np.empty((size, lanes)), np.empty((size, lanes))
+    weights, right, answer = np.empty((cells, lanes)), np.empty((size, lanes)), np.empty((out.shape[1], lanes))
     system, factor = np.empty((size + len(pattern.below), lanes)), np.empty((size + len(pattern.below), lanes))
     for first in range(0, all_weights.shape[0], lanes):
         gather(weights, all_weights, first)
         clear(system)
         factorise(pattern, weights, system, factor)
-        if contrast.shape[0] == 0:
-            cell_variances(pattern, factor, system, variances)
+        if vectors.shape[0] == 0:
+            cell_variances(pattern, factor, system, answer)
         else:
-            gather(right, contrast, first)
-            solve(pattern, factor, right, solution)
-            clear(variances)
-            for k in range(size):
-                for lane in range(lanes):
-                    variances[0, lane] += contrast[0, k] * solution[k, lane]
-        scatter(out, variances, first)
+            gather(right, vectors, first)
+            solve(pattern, factor, right, answer)
+        scatter(out, answer, first)

@@ -18,7 +18,7 @@ HYPOTHESES = {
     "greaterAbs": "|log2 fold change| > {:g}",
     "lessAbs": "|log2 fold change| < {:g}",
     "greater": "log2 fold change > {:g}",
-    "less": "log2 fold change < -{:g}",
+    "less": "log2 fold change < {:g}",
 }
 
 
@@ -75,9 +75,9 @@ def test(
         cutoff = None if cooks_cutoff else math.inf
     else:
         cutoff = math.inf if cooks_cutoff == math.inf else check_number("cooks_cutoff", cooks_cutoff, 0)
-    smaller = None if reduced is None else nested_design(fit, reduced)
+    smaller = None if reduced is None else nested_design(fit.design, fit.samples, reduced)
     if contrast is None and smaller is not None:
-        contrast = fit.design.names[np.flatnonzero(_outside(fit.design.matrix, smaller.matrix))[-1]]
+        contrast = last_dropped(fit.design, smaller)
     compared = resolve(fit.design, contrast, within, versus)
     if test != "wald" and len(fit.design.names) == 1:
         raise WellpoweredError(f"The design {fit.design.formula!r} has nothing to leave out. Add a term to test.")
@@ -110,15 +110,14 @@ def test(
 
         effect, error, scale = shrink_contrast(fit.model, compared.weights, tested, threads)
         columns |= {"log2FoldChange": effect, "lfcSE": error, "lfcMLE": tested.log2_fold_change}
+    bound = 0.0 - lfc_threshold if alternative == "less" else lfc_threshold
     table = pd.DataFrame(columns, fit.gene_names)
     table.attrs = {
         "design": fit.design.formula,
         **_describe(fit.design, compared),
         "test": test,
         "reduced": reduced,
-        "hypothesis": None
-        if is_plain
-        else HYPOTHESES[alternative].format(lfc_threshold).replace("< -0", "< 0", lfc_threshold == 0),
+        "hypothesis": None if is_plain else HYPOTHESES[alternative].format(bound),
         "lfc_threshold": lfc_threshold,
         "alternative": alternative,
         "alpha": alpha,
@@ -134,11 +133,14 @@ def shrink(fit: Fit, contrast: Any = None, **options: Any) -> pd.DataFrame:
     return test(fit, contrast, **options | {"shrink": True})
 
 
-def nested_design(fit: Fit, formula: str) -> Design:
-    """A smaller design, which reads each column as the fitted one does."""
-    full, columns = fit.design, {str(name) for name in fit.samples.columns}
-    slopes = [name for name in full.values if name in columns and name not in full.levels]
-    design = build_design(fit.samples, formula, numeric=slopes, factors=list(full.levels))
+def last_dropped(full: Design, reduced: Design) -> str:
+    """The last coefficient that the reduced design lacks."""
+    return full.names[np.flatnonzero(_outside(full.matrix, reduced.matrix))[-1]]
+
+
+def nested_design(full: Design, samples: pd.DataFrame, formula: str) -> Design:
+    """A smaller design, which reads each column as the full one does."""
+    design = build_design(samples, formula, **full.reading(samples))
     if (extra := _outside(design.matrix, full.matrix)).any():
         terms = listing(dict.fromkeys(np.array(design.terms, object)[extra]))
         raise WellpoweredError(f"The reduced design {formula!r} is not nested in {full.formula!r}. Take out {terms}.")

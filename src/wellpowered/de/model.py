@@ -14,10 +14,9 @@ from wellpowered.counts.dispersion_genewise import genewise_dispersions, moment_
 from wellpowered.counts.glm_algebra import pattern_of
 from wellpowered.counts.size_factors import size_factors
 from wellpowered.de import outliers
+from wellpowered.de.coefficients import MEAN_FLOOR, Coefficients, fit_coefficients
 from wellpowered.de.trend import Trend, dispersion_prior, fit_trend
 
-#: Smaller fitted means count as this, which keeps estimates finite where a group has no counts.
-MEAN_FLOOR = 0.5
 OUTLIER_SDS = 2.0
 
 
@@ -36,6 +35,8 @@ class Model(Record, kind="de.Model"):
     #: Natural logs.
     coefficients: np.ndarray
     converged: np.ndarray
+    #: Fitted without the floor on the means; see `coefficients.py`.
+    is_unstable: np.ndarray
     #: The largest Cook's distance among samples that can be judged and were not replaced, or else NaN.
     cooks: np.ndarray
     #: The sample with the largest Cook's distance.
@@ -87,6 +88,7 @@ class Final(NamedTuple):
     is_dispersion_outlier: np.ndarray
     coefficients: np.ndarray
     converged: np.ndarray
+    is_unstable: np.ndarray
 
 
 class Fitter:
@@ -114,7 +116,7 @@ class Fitter:
 
     def final(
         self, counts: np.ndarray, factors: np.ndarray, first: Genewise, trend: Trend, spread: float, variance: float
-    ) -> Final:
+    ) -> tuple[Final, Coefficients]:
         expected = trend(first.base_mean)
         start = np.where(first.dispersions > 0.1 * expected, first.dispersions, expected)
         means, centre = self._first_means(first.first_fit, factors), np.log(expected)
@@ -122,8 +124,8 @@ class Fitter:
         is_outlier = np.log(first.dispersions) > centre + OUTLIER_SDS * spread + 1e-9
         dispersions = np.where(is_outlier, first.dispersions, shrunk)
         guess = None if self.is_one_way else first.first_fit
-        fitted = glm.fit_glm(counts, self.matrix, np.log(factors), dispersions, start=guess, floor=MEAN_FLOOR)
-        return Final(dispersions, is_outlier, fitted.coefficients, fitted.converged)
+        fitted = fit_coefficients(counts, self.matrix, np.log(factors), dispersions, guess)
+        return Final(dispersions, is_outlier, fitted.values, fitted.converged, fitted.is_unstable), fitted
 
     def _first_means(self, first_fit: np.ndarray, factors: np.ndarray) -> np.ndarray:
         if self.is_one_way:
@@ -178,11 +180,12 @@ def fit_model(
 
     def second_pass(block: slice) -> tuple[np.ndarray, ...]:
         part, scales = counts[genes[block]], glm.rows_of(factors, genes[block])
-        final = fitter.final(part, scales, Genewise(*(each[block] for each in first)), curve, spread, variance)
+        final, fitted = fitter.final(part, scales, Genewise(*(each[block] for each in first)), curve, spread, variance)
         cooks = np.zeros(part.shape)
         if (judged | replaceable).any():
             means = glm.means(final.coefficients, matrix, np.log(scales))
             weights = glm.fisher_weights(np.maximum(means, MEAN_FLOOR), final.dispersions)
+            weights[fitted.failed] = fitted.last_weights
             cooks = outliers.cooks_distances(part, scales, matrix, means, weights)
         largest = cooks.T[judged].max(axis=0) if judged.any() else np.full(len(part), np.nan)
         is_outlier = (cooks > cutoff) & replaceable
@@ -197,7 +200,7 @@ def fit_model(
     def refit(block: slice) -> tuple[np.ndarray, ...]:
         part, scales = replacements[refitted[block]], glm.rows_of(factors, replaced[refitted[block]])
         again = fitter.genewise(part, scales)
-        return again.base_mean, again.dispersions, *fitter.final(part, scales, again, curve, spread, variance)
+        return again.base_mean, again.dispersions, *fitter.final(part, scales, again, curve, spread, variance)[0]
 
     if len(replaced):
         for array, new in zip(arrays, glm.over_genes(refit, (len(refitted), len(matrix)), threads), strict=False):

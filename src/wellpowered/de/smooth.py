@@ -65,14 +65,14 @@ def local_quadratic(x: np.ndarray, y: np.ndarray, weights: np.ndarray, span: flo
 
 
 def loess(x: np.ndarray, y: np.ndarray, span: float) -> np.ndarray:
-    """Rows of knots, values and slopes, as in Cleveland and Grosse (1991): knots halve the sorted `x` into small cells."""
+    """Rows of knots, values and slopes, as in Cleveland and Grosse (1991): knots halve the sorted `x`."""
     margin = 0.005 * np.ptp(x)
     knots, cells = [x[0] - margin, x[-1] + margin], [(0, len(x) - 1)]
     while cells:
         first, last = cells.pop()
         if last - first + 1 > int(0.2 * span * len(x) + 1e-7):
             middle = (first + last) // 2
-            knots.append((x[middle] + x[middle + 1]) / 2)
+            knots.append(x[middle])
             cells += [(first, middle), (middle + 1, last)]
     at = np.sort(knots)
     near = neighbour_weights(x, at, span)

@@ -10,8 +10,9 @@ from scipy import special
 from wellpowered.counts import glm
 from wellpowered.counts.glm_algebra import pattern_of
 from wellpowered.de import outliers
+from wellpowered.de.coefficients import MEAN_FLOOR, fit_coefficients
 from wellpowered.de.filtering import adjust
-from wellpowered.de.model import MEAN_FLOOR, Model
+from wellpowered.de.model import Model
 
 LOG2 = math.log(2)
 TESTS = ("wald", "lrt", "ql")
@@ -24,6 +25,7 @@ STATUSES = (
     "absent from one group",
     "absent from all groups compared",
     "outlier replaced",
+    "unstable",
 )
 
 
@@ -56,7 +58,7 @@ def estimate(model: Model, contrast: np.ndarray, threads: int | None) -> tuple[n
 
 
 def isolate(matrix: np.ndarray, contrast: np.ndarray) -> tuple[np.ndarray, int]:
-    """A matrix for the same model in which the contrast is one coefficient, and which. The others keep their meaning."""
+    """A matrix for the same model in which the contrast is one coefficient, and which one."""
     candidates = np.flatnonzero(np.abs(contrast) >= 0.5 * np.abs(contrast).max())
     pivot = int(candidates[np.count_nonzero(matrix[:, candidates], axis=0).argmin()])
     column = matrix[:, pivot] / contrast[pivot]
@@ -84,7 +86,7 @@ def likelihood_ratio(model: Model, reduced: np.ndarray, threads: int | None) -> 
         if is_constant:  # DESeq2 takes the mean of the normalised counts for this fit.
             null, converged = model.base_mean[genes, None] * np.exp(offsets), np.ones(len(genes), bool)
         else:
-            coefficients, converged, _ = glm.fit_glm(counts, reduced, offsets, dispersions, floor=MEAN_FLOOR)
+            coefficients, converged, *_ = fit_coefficients(counts, reduced, offsets, dispersions)
             null = glm.means(coefficients, reduced, offsets)
         full = glm.means(model.coefficients[genes], model.matrix, offsets)
         gain = glm.unit_deviance(counts, null, dispersions) - glm.unit_deviance(counts, full, dispersions)
@@ -159,6 +161,6 @@ def test_contrast(
     pvalue[is_outlier | failed] = np.nan
     padj, threshold = adjust(pvalue, model.base_mean, alpha, independent_filtering)
     is_low = np.isnan(padj) & ~np.isnan(pvalue)
-    marks = is_zero, is_outlier, failed, is_low, absent, all_absent, is_replaced
+    marks = is_zero, is_outlier, failed, is_low, absent, all_absent, is_replaced, model.is_unstable
     flags = np.sum([mark.view(np.uint8) << bit for bit, mark in enumerate(marks)], axis=0, dtype=np.uint8)
     return Tested(effect, error, stat, pvalue, padj, dispersions, flags, threshold)
