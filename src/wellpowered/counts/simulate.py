@@ -19,7 +19,7 @@ from wellpowered.counts.model import MOST_GENES, Model, model, numbered
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Simulation(Result, kind="counts.Simulation"):
-    #: Counts, genes by samples.
+    #: Counts, genes by samples; after `thin`, in the type and shape of its input.
     data: pd.DataFrame
     samples: pd.DataFrame
     #: A row a gene: its `effect` (neither, group, batch or both), log2 fold changes and parameters.
@@ -31,7 +31,7 @@ class Simulation(Result, kind="counts.Simulation"):
         kinds = self.truth["effect"].value_counts()
         words = {"group": "of the group only", "batch": "of the batch only", "both": "of both"}
         effects = "; ".join(f"{kinds[kind]:,} {text}" for kind, text in words.items() if kind in kinds)
-        return f"{plural(len(self.data), 'gene')} in {plural(self.data.shape[1], 'sample')}. " + (
+        return f"{plural(len(self.truth), 'gene')} in {plural(len(self.samples), 'sample')}. " + (
             f"Genes with an effect: {effects}." if effects else "No gene has an effect."
         )
 
