@@ -12,7 +12,7 @@ from pyarrow import csv as arrow_csv
 
 from wellpowered.core.errors import WellpoweredError, check_limit
 from wellpowered.io.numerals import MISSING
-from wellpowered.io.source import MOST_CELLS, check_cells
+from wellpowered.io.source import MOST_CELLS, arrow_reader, check_cells
 from wellpowered.io.workbook import as_lines
 
 Columns = dict[int, pa.ChunkedArray]
@@ -57,7 +57,7 @@ class TextBody:
             types = {str(position): kind for position, kind in (dict.fromkeys(text, pa.string()) | kinds).items()}
             try:
                 table = arrow_csv.read_csv(
-                    pa.BufferReader(pa.py_buffer(self.data).slice(self.start)),
+                    arrow_reader(self.data, self.start),
                     arrow_csv.ReadOptions(
                         column_names=list(map(str, range(self.width))),
                         block_size=min(max(1 << 20, 1000 * self.line_bytes), 1 << 28),

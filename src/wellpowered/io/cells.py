@@ -180,7 +180,7 @@ def _join(data: "AnnData", labels: pd.DataFrame, label: str, notes: list[str]) -
         notes.append(f"{listing(replaced)} from {label} replaced the data's own.")
     for name, column in labels.items():
         codes, levels = pd.factorize(column.mask(column.isin(["", "NA", "NaN", "nan", "#N/A", "<NA>"])))
-        data.obs[name] = np.append(levels.to_numpy(object), None)[np.append(codes, -1)[rows]]
+        data.obs[name] = np.array([*levels, None], object)[np.append(codes, -1)[rows]]
 
 
 def as_counts(path: Path, samples: pd.DataFrame | None, layer: str | None) -> CountTable:

@@ -14,9 +14,8 @@ from wellpowered.io.body import Columns
 from wellpowered.io.escape import unescape
 from wellpowered.io.numerals import MISSING, as_plain, count, decimal_mark, fits
 
-_STATISTIC = re.compile(
-    r"(?:(?:grand )?totals?|sum|summe|mean|average|avg|median|sd|stdev|sem|min|max|count):?", re.IGNORECASE
-)
+_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|mean|average|avg):?", re.IGNORECASE)
+_STATISTIC = re.compile(rf"{_TOTAL.pattern}|(?:median|sd|stdev|sem|min|max|count):?", re.IGNORECASE)
 _INVISIBLE = " \t\r\n\u00a0\u200b\u202f\u3000\ufeff\x1a"
 
 
@@ -32,7 +31,9 @@ class Cells:
 
     def labels(self, position: int) -> pd.Categorical:
         """Text with few distinct values, without a Python object for each row."""
-        return self.columns[position].dictionary_encode().to_pandas().array
+        coded = self.columns[position].dictionary_encode()  # All chunks share one dictionary.
+        codes = np.concatenate([chunk.indices for chunk in coded.chunks])
+        return pd.Categorical.from_codes(codes, coded.chunks[-1].dictionary.to_pandas(), validate=False)
 
     def numbers(self, position: int) -> np.ndarray:
         return self.columns[position].to_numpy().astype(np.float64, copy=False)
@@ -47,12 +48,16 @@ class Cells:
         return matrix.T
 
 
-def trim(cells: pa.Array) -> pa.Array:
-    return pc.utf8_trim(cells, _INVISIBLE)
+def _is_plain(cells: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether all is ASCII without spaces, quotes or commas, which one quick pass over the bytes shows."""
+    buffers = (chunk.buffers()[2] for chunk in getattr(cells, "chunks", [cells]))
+    return all(np.frombuffer(each, np.int8).min(initial=127) > ord(",") for each in buffers if each is not None)
 
 
 def clean_text(cells: pa.Array) -> pa.Array:
-    cells = trim(cells)
+    if _is_plain(cells):
+        return cells
+    cells = pc.utf8_trim(cells, _INVISIBLE)
     if pc.any(pc.starts_with(cells, '="')).as_py():  # How exports keep Excel from dropping the zeros of 007.
         cells = pc.replace_substring_regex(cells, '^="([^"]*)"$', r"\1")
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():  # macOS stores é as e and an accent.
@@ -106,6 +111,8 @@ def _totals(columns: Columns, keep: np.ndarray) -> list[int]:
         if not any(_STATISTIC.fullmatch(column[row].as_py()) for column in labels):
             break
         rows.insert(0, row)
+    while rows and not any(_TOTAL.fullmatch(column[rows[0]].as_py()) for column in labels):  # MAX is a gene.
+        del rows[0]
     for position in sorted(columns)[-20:] if rows else ():
         column = columns[position]
         for mark in ".," if is_text(column) else ".":
@@ -159,7 +166,7 @@ def to_numbers(cells: Cells, names: dict[int, str], mark: str | None, label: str
 
 def with_decimal_points(column: pa.ChunkedArray, delimiter: str, known_mark: str | None) -> pa.ChunkedArray:
     """A column of labels in which a dose of 0,5 is 0.5, as it would be in a file saved elsewhere."""
-    if not pc.any(pc.match_substring(column, ",")).as_py():
+    if _is_plain(column) or not pc.any(pc.match_substring(column, ",")).as_py():
         return column
     mark = known_mark or decimal_mark(column.unique(), delimiter)
     return column if mark is None else pc.if_else(fits(column, mark), as_plain(column, mark), column)

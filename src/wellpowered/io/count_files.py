@@ -100,13 +100,13 @@ def _looks_like_counts(file: Path) -> bool:
 
 
 def _count_column(table: Table) -> int | None:
-    if table.keys[:6] == ["geneid", "chr", "start", "end", "strand", "length"]:
-        numeric = [position for position in table.used[6:] if table.holds_numbers(position)]
-    else:
-        numeric = [position for position in table.used[1:] if table.holds_numbers(position)]
-        if table.keys[0].startswith("sample"):
-            return None
-    return numeric[0] if len(numeric) == 1 and table.rows else None
+    first = 6 if table.keys[:6] == ["geneid", "chr", "start", "end", "strand", "length"] else 1
+    numeric = [
+        each
+        for each in table.used[first:]
+        if (table.holds_numbers(each) if table.rows else is_numeral(table.names[each]))
+    ]
+    return numeric[0] if len(numeric) == 1 and not table.keys[0].startswith("sample") else None
 
 
 def read_files(
@@ -149,7 +149,7 @@ def read_files(
                 " sum them by gene."
             )
         ids, counts, lengths, gene_names = sum_by_gene(
-            ids, *values, first.names if tx2gene is None else Path(tx2gene), notes
+            ids, values[0], values[1], values[2], first.names if tx2gene is None else Path(tx2gene), notes
         )
     else:
         summary = pd.Index(ids).isin(SUMMARY_ROWS)

@@ -68,6 +68,11 @@ def read_counts(
         raise WellpoweredError(
             f"tx2gene is for Salmon, kallisto and RSEM files of transcripts, which {path} is not. Leave it out."
         )
+    beside = path.parent / path.name.replace("gene_counts.tsv", "gene_lengths.tsv")
+    if lengths is None and beside != path and beside.is_file():
+        result = replace(
+            result, notes=(*result.notes, f"To use length offsets as tximport does, add --lengths {beside}.")
+        )
     if lengths is not None:
         sizes = read_counts(
             lengths, list(result.counts.columns) if samples is None else samples, genes_in=genes_in

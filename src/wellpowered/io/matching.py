@@ -24,16 +24,21 @@ def words(name: str) -> tuple[str, ...]:
 def candidates(wanted: Sequence[str], names: Sequence[str]) -> list[list[int]]:
     """For each wanted name, the names that it could mean at the strictest level at which there are any.
 
-    The levels: as typed; in any case; with any punctuation, as R rewrites names; as whole words within a name.
+    The levels: as typed; in any case; as R rewrites names; with other separators; as whole words within a name.
     """
     found: list[list[int]] = [[] for _ in wanted]
     taken: set[int] = set()
-    for spell in (str, str.casefold, _as_r_would):
+    for spell_wanted, spell in (
+        (str, str),
+        (str.casefold, str.casefold),
+        (_as_r_would, str.casefold),
+        (_dotted, _dotted),
+    ):
         index = defaultdict(list)
         for position, name in enumerate(names):
             if position not in taken:
                 index[spell(name)].append(position)
-        found = [known or index.get(spell(name), []) for name, known in zip(wanted, found, strict=True)]
+        found = [known or index.get(spell_wanted(name), []) for name, known in zip(wanted, found, strict=True)]
         taken = {position for positions in found for position in positions}
         if all(found):
             return found
@@ -64,7 +69,11 @@ def candidates(wanted: Sequence[str], names: Sequence[str]) -> list[list[int]]:
 
 
 def _as_r_would(name: str) -> str:
-    return re.sub(r"^x(?=[\d.])", "", re.sub(r"[\W_]", ".", name.casefold()))
+    return "x" * (not name[:1].isalpha()) + re.sub(r"\W", ".", name.casefold())
+
+
+def _dotted(name: str) -> str:
+    return re.sub(r"[-_ ]", ".", name.casefold())
 
 
 def best_names(samples: pd.DataFrame, names: Sequence[str]) -> tuple[list[str], list[list[int]]]:

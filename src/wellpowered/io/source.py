@@ -85,6 +85,16 @@ def as_utf8(path: Path, data: bytes) -> bytes:
     return (data if match.encoding == "utf_8" else str(match).encode()).removeprefix(b"\xef\xbb\xbf")
 
 
+def arrow_reader(data: bytes, start: int = 0) -> pa.BufferReader:
+    """Short data are copied: an Arrow thread that lets go of a Python object while Python exits aborts the process."""
+    view = pa.py_buffer(data).slice(start)
+    if view.size > 1 << 24:
+        return pa.BufferReader(view)
+    copy = pa.BufferOutputStream()
+    copy.write(view)
+    return pa.BufferReader(copy.getvalue())
+
+
 def _check_size(path: Path, size: int) -> None:
     check_limit(f"Bytes in {path}, unpacked", size, MOST_BYTES, "Split it, or leave out columns that are not needed.")
 

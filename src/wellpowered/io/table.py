@@ -18,7 +18,7 @@ from wellpowered.io.body import Columns, TextBody, TypedBody, as_strings
 from wellpowered.io.columns import Cells, clean_text, distinct, drop_non_data, is_text, to_numbers, with_decimal_points
 from wellpowered.io.numerals import count, decimal_mark, fits, mostly_numerals
 from wellpowered.io.shape import filled, key
-from wellpowered.io.source import HDF5, OLD_EXCEL, PARQUET, ZIP, as_utf8, check_cells, read_bytes, reading
+from wellpowered.io.source import HDF5, OLD_EXCEL, PARQUET, ZIP, arrow_reader, as_utf8, check_cells, read_bytes, reading
 from wellpowered.io.workbook import read_sheets
 
 MOST_COLUMNS = 500_000
@@ -198,7 +198,7 @@ def open_sheets(
 def _from_parquet(label: str, data: bytes) -> Table:
     from pyarrow import parquet
 
-    file = parquet.ParquetFile(pa.BufferReader(data))
+    file = parquet.ParquetFile(arrow_reader(data))
     check_cells(label, file.metadata.num_rows, file.metadata.num_columns)
     table = file.read()
     index = [name for name in (table.schema.pandas_metadata or {}).get("index_columns", []) if isinstance(name, str)]

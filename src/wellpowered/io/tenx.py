@@ -66,7 +66,10 @@ def _beside(matrix_file: Path, prefix: str, names: list[str]) -> np.ndarray:
     ]
     for option in options:
         if (file := matrix_file.with_name(option)).exists():
-            return open_table(file, header=False).frame().to_numpy()
+            table = open_table(file, header=False)
+            cells = table.frame().to_numpy()
+            is_one_column = table.body.delimiter == " "  # Names such as `cell 1`.
+            return np.array([[" ".join(row).strip()] for row in cells], object) if is_one_column else cells
     raise WellpoweredError(
         f"There is no {options[0]} or {options[1]} beside {matrix_file}. Put the run's three files in one folder."
     )

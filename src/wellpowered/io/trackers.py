@@ -51,7 +51,9 @@ DIVIDERS = {
     "well": (r"(?:metadata)?well(?:id|name)?",),
     "compound": (r"compound|treatment|condition",),
     "dose": (r"dose",),
-    "field": (r"(?:metadata)?(?:site|field|fov|position|series|scene|movie|video)|(?:original)?imagename",),
+    "field": (
+        r"(?:metadata)?(?:site|field|fov|position|series|scene|movie|video|file|filename)|(?:original)?imagename",
+    ),
 }
 _EXTRAS = {
     "cluster": (r"cid",),

@@ -5,11 +5,12 @@ has no abundance, it is the geometric mean over the samples where it has; and wh
 mean over its transcripts and the samples.
 """
 
-import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from wellpowered.core.errors import WellpoweredError, listing, plural
 from wellpowered.io.genes import GENE_ID_KEYS, GENE_NAME_KEYS
@@ -25,8 +26,9 @@ _TRANSCRIPT_KEYS = (
     "ensembltranscriptid",
     "transcriptstableid",
 )
-#: Ways to spell a transcript, from the strictest: as it is, without GENCODE's further fields, without its version.
-_ENDINGS = ("$^", r"\|.*", r"(?:\.\d+)?(?:\|.*)?$")
+#: What to ignore in the names of transcripts, in turn, while too few match.
+_ENDINGS = {r"\|.*": "what follows a | in their names", r"(?:\.\d+)?(?:\|.*)?$": "their version numbers"}
+_ENOUGH_MATCHED = 0.8
 _MOST_READS_LOST = 0.5
 
 
@@ -42,7 +44,7 @@ def sum_by_gene(
     names = None
     if isinstance(genes, Path):
         path = genes
-        genes, names = _look_up(transcripts, path)
+        genes, names = _look_up(transcripts, path, notes)
         if not (known := genes != "").all():
             lost = counts[~known].sum() / max(counts.sum(), 1)
             what = (
@@ -72,7 +74,7 @@ def sum_by_gene(
     return ids, total(counts), np.where(measured, average, stand_in[:, None]), gene_names
 
 
-def _look_up(transcripts: np.ndarray, path: Path) -> tuple[np.ndarray, np.ndarray | None]:
+def _look_up(transcripts: np.ndarray, path: Path, notes: list[str]) -> tuple[np.ndarray, np.ndarray | None]:
     """Each transcript's gene, blank if it has none, and that gene's name if the table gives names."""
     table = open_table(path, (*_TRANSCRIPT_KEYS, *GENE_ID_KEYS))
     named = table.find(*_TRANSCRIPT_KEYS), table.find(*GENE_ID_KEYS, "genestableid"), table.find(*GENE_NAME_KEYS)
@@ -87,23 +89,28 @@ def _look_up(transcripts: np.ndarray, path: Path) -> tuple[np.ndarray, np.ndarra
         target = next(each for each in (*named[1:], *used) if each is not None and each != source)
         symbol = None if named[2] == target else named[2]
     cells = table.read([source, target] if symbol is None else [source, target, symbol])
-    pairs = pd.DataFrame({"transcript": cells.text(source), "gene": cells.text(target)})
-    rows = np.full(len(transcripts), -1)
-    for ending in map(re.compile, _ENDINGS):
-        if not (open_rows := np.flatnonzero(rows < 0)).size:
-            break
-        is_exact = ending.pattern == _ENDINGS[0]
-        spelled = (
-            pairs if is_exact else pairs.assign(transcript=[ending.sub("", name, 1) for name in pairs["transcript"]])
+    pairs = pd.DataFrame({"transcript": cells.text(source), "gene": cells.text(target)}).drop_duplicates()
+    if len(clash := pairs["transcript"][pairs["transcript"].duplicated()]):
+        raise WellpoweredError(
+            f"{path} gives {listing(clash.unique(), 3)} more than one gene. "
+            "Put transcripts in its first column and genes in its second, with one gene for each transcript."
         )
-        spelled = spelled.drop_duplicates()
-        clash = spelled["transcript"].duplicated(keep=False)
-        if is_exact and clash.any():
-            raise WellpoweredError(
-                f"{path} gives {listing(spelled['transcript'][clash].unique(), 3)} more than one gene. "
-                "Put transcripts in its first column and genes in its second, with one gene for each transcript."
-            )
-        spelled = spelled[~clash]
-        wanted = transcripts[open_rows] if is_exact else [ending.sub("", name, 1) for name in transcripts[open_rows]]
-        rows[open_rows] = np.append(spelled.index, -1)[pd.Index(spelled["transcript"]).get_indexer(wanted)]
+    rows = _rows_of(transcripts, pairs)
+    for ending, what in _ENDINGS.items():
+        if (rows >= 0).mean() > _ENOUGH_MATCHED:
+            break
+        wanted, known = (
+            pc.replace_substring_regex(pa.array(names), ending, "").to_pandas().to_numpy()
+            for names in (transcripts, pairs["transcript"])
+        )
+        looser = _rows_of(
+            wanted, pairs.assign(transcript=known).drop_duplicates().drop_duplicates("transcript", keep=False)
+        )
+        if (looser >= 0).sum() > (rows >= 0).sum():
+            rows = np.where(rows >= 0, rows, looser)
+            notes.append(f"Transcripts were matched to {path} without {what}.")
     return np.append(cells.text(target), "")[rows], None if symbol is None else np.append(cells.text(symbol), "")[rows]
+
+
+def _rows_of(transcripts: np.ndarray, pairs: pd.DataFrame) -> np.ndarray:
+    return np.append(pairs.index, -1)[pd.Index(pairs["transcript"]).get_indexer(transcripts)]

@@ -68,7 +68,7 @@ def _track_codes(tracks: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     codes, distinct = pd.factorize(tracks)
     texts = [name if isinstance(name, str) else as_text(name) for name in distinct.tolist()]
     names = sorted(set(texts) - {""})
-    names.sort(key=len if all(map(str.isdecimal, names)) else natural_key)  # type: ignore[arg-type]
+    names.sort(key=len if all(map(str.isdecimal, names)) else natural_key)
     rank = {name: index for index, name in enumerate(names)}
     return np.array([*(rank.get(text, -1) for text in texts), -1])[codes], np.array(names, object)
 
