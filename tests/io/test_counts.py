@@ -161,7 +161,7 @@ def test_htseq_files_are_aligned_by_gene_and_a_short_one_is_refused(write):
     read = wp.io.read_counts(folder)
     assert (read.counts.to_dict("list"), read.gene_names.tolist()) == ({"a": [1, 2], "b": [3, 4]}, ["A", "B"])
     write("g1\tA\t3\n", "htseq/b.txt")
-    with pytest.raises(WellpoweredError, match="b.txt.*'g2'"):
+    with pytest.raises(WellpoweredError, match=r"b.txt.*'g2'"):
         wp.io.read_counts(folder)
 
 

@@ -16,7 +16,10 @@ import wellpowered as wp
 SPEEDS = b"plate,well,compound,dose,v\nP1,A1,a,0.5,1.5\nP1,A2,b,1,2.25\nP2,A1,a,0.5,3\n"
 COUNTS = b"gene\tgene_name\ta\tb\ng1\tA\t1\t2\ng2\tB\t30\t4.5\ng3\tC\t0\t6\n"
 SALMON = b"Name\tLength\tEffectiveLength\tTPM\tNumReads\nt1\t9\t5\t1\t2\nt2\t9\t7\t0\t0\n"
-SPOTS = b"TRACK_ID,POSITION_X,POSITION_Y,POSITION_T,FRAME\n,(um),(um),(s),\n1,0,0,0,0\n1,1,2,60,1\n1,2,2,120,2\n1,4,1,120,2\n2,5,5,0,0\n2,6,5,60,1\n"
+SPOTS = (
+    b"TRACK_ID,POSITION_X,POSITION_Y,POSITION_T,FRAME\n"
+    b",(um),(um),(s),\n1,0,0,0,0\n1,1,2,60,1\n1,2,2,120,2\n1,4,1,120,2\n2,5,5,0,0\n2,6,5,60,1\n"
+)
 LAYOUT = b"file,plate,well,compound,pixel_size,frame_interval\nspots.csv,P1,A1,a,0.5,1\n"
 MATRIX = b"%%MatrixMarket matrix coordinate integer general\n2 2 3\n1 1 4\n2 1 1\n2 2 7\n"
 TABLE = pd.DataFrame({"gene": ["g1", "g2"], "a": [1, 2], "b": [3.5, 4]})
@@ -111,6 +114,11 @@ READERS = {
     "10x/matrix.mtx": (None, lambda path: wp.io.read_cells(path.parent)),
     "10x/features.tsv": (None, lambda path: wp.io.read_cells(path.parent)),
 }
+
+
+def test_a_header_of_nothing(write):
+    with pytest.raises(wp.WellpoweredError, match="empty"):
+        wp.io.read_counts(write(",\ufeff"))
 
 
 @st.composite

@@ -150,7 +150,7 @@ def test_sample_sheets(write):
     from_r = wp.io.read_samples(write('"group" "age"\n"s1" "wild type" 3\n"s2" "ko" 4\n'))
     assert from_r.loc["s1"].tolist() == ["wild type", "3"]
     assert list(wp.io.read_samples(write("sample,rin\nInput,1\nIP,2\nTotal,9\n")).index) == ["Input", "IP", "Total"]
-    with pytest.raises(WellpoweredError, match="'s1'.*lines 2, 4"):
+    with pytest.raises(WellpoweredError, match=r"'s1'.*lines 2, 4"):
         wp.io.read_samples(write("sample,group\ns1,a\ns2,a\ns1,b\n"))
 
 

@@ -62,5 +62,5 @@ def test_workbook_holds_text_and_numbers_and_no_formula(tmp_path):
 
 
 def test_a_folder_that_is_missing_is_named(tmp_path):
-    with pytest.raises(wp.WellpoweredError, match="Cannot write .*nowhere"):
+    with pytest.raises(wp.WellpoweredError, match=r"Cannot write .*nowhere"):
         wp.io.write_csv(pd.DataFrame({"a": [1]}), tmp_path / "nowhere/t.csv")

@@ -27,7 +27,9 @@ class Cells:
     lines: np.ndarray
 
     def text(self, position: int) -> np.ndarray:
-        return self.columns[position].to_numpy()
+        column = self.columns[position]
+        repeats = len(column[:200].unique()) < 200  # Sharing equal strings pays only if there are any.
+        return column.to_pandas(deduplicate_objects=repeats).to_numpy(object)
 
     def labels(self, position: int) -> pd.Categorical:
         """Text with few distinct values, without a Python object for each row."""

@@ -83,7 +83,10 @@ def find_header(rows: list[list[str]], expected: Collection[str]) -> int:
         if filled(rows[index]) >= min(max(0.6 * usual, 2), usual) or _has_corner(rows, index, usual)
     ]
     if expected:
-        hits = [len({key(cell) for cell in rows[index][:200]}.intersection(expected)) for index in wide[:40]]
+        hits = [
+            len({key(cell) for cell in rows[index][:200] if cell[:1] > "9" or cell[:1] == "#"}.intersection(expected))
+            for index in wide[:40]
+        ]
         if max(hits) >= 2:
             return next(index for index, hit in zip(wide, hits, strict=False) if hit >= max(2, max(hits) / 2))
     for index, following, after in zip(wide, [*wide[1:], None], [*wide[2:], None, None], strict=False):

@@ -37,6 +37,10 @@ class Table:
     units: dict[int, str] = field(default_factory=dict)  # from a row of them under the header
     notes: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        if not self.used:
+            raise WellpoweredError(f"{self.label} is empty.")
+
     @cached_property
     def keys(self) -> list[str]:
         return [key(name) for name in self.names]
@@ -210,7 +214,7 @@ def _from_parquet(label: str, data: bytes) -> Table:
 
 
 def _from_text(label: str, data: bytes, expected: Collection[str], header: bool, *, in_workbook: bool = False) -> Table:
-    if data.count(b"\r", 0, 1 << 20) > 2 * data.count(b"\n", 0, 1 << 20) or b"\r\r\n" in data[: 1 << 20]:
+    if re.search(rb"\r[^\n]", data[: 1 << 20]):  # Old Macs end lines with CR alone.
         data = re.sub(rb"\r+\n|\r", b"\n", data)
     lines, offsets = shape.first_lines(data)
     if any("\x00" in line for line in lines):

@@ -102,7 +102,10 @@ def _as_arrow(column: pd.Series | pd.Index) -> pa.Array:
         codes, levels = column.array.codes, column.array.categories
     else:
         codes, levels = pd.factorize(column)
-    texts = pa.array([str(level).encode(errors="replace") for level in levels.tolist()], pa.string())
+    try:
+        texts = pa.array(levels.to_numpy(object), pa.string())
+    except (pa.ArrowException, UnicodeError):  # Not all are text, or a file's name is no valid Unicode.
+        texts = pa.array([str(level).encode(errors="replace") for level in levels.tolist()], pa.string())
     return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), escape(texts), safe=False)
 
 
