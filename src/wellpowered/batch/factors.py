@@ -11,7 +11,7 @@ from wellpowered.batch import ruv
 from wellpowered.batch.least_squares import basis, centred, varies
 from wellpowered.batch.scale import LOGGED, Scale, depths, holds_counts, log_counts
 from wellpowered.batch.setup import Setup, read_setup
-from wellpowered.batch.surrogates import count_factors, reweighted
+from wellpowered.batch.surrogates import count_factors, default_cap, reweighted
 from wellpowered.core.errors import WellpoweredError, check_count, check_limit, listing, plural
 from wellpowered.core.random import Seed, as_generator
 from wellpowered.core.results import Result
@@ -19,7 +19,6 @@ from wellpowered.core.threads import serial_blas
 from wellpowered.counts.inputs import check_counts
 
 MOST_SAMPLES = 10_000
-MOST_ESTIMATED = 20
 FEWEST_GENES = 10
 TITLES = {"sva": "sva", "svaseq": "svaseq", "ruvg": "RUVg", "ruvs": "RUVs", "ruvr": "RUVr"}
 Genes = Iterable[str] | pd.Series | None
@@ -250,10 +249,6 @@ class _Problem:
 
 def _with_intercept(setup: Setup) -> np.ndarray:
     return np.column_stack([np.ones(setup.samples), setup.protected])
-
-
-def default_cap(free: int) -> int:
-    return min(free // 2, MOST_ESTIMATED)
 
 
 def _surrogates(

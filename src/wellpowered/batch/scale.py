@@ -8,7 +8,7 @@ from wellpowered.core.errors import WellpoweredError, check_choice
 from wellpowered.counts.inputs import Counts, why_not_counts
 
 Scale = Literal["auto", "counts", "log"]
-LARGEST_LOG = 1000
+LARGEST_LOG = 50
 LOGGED = "The values are counts, so they were taken as log2(count / size factor + 1)."
 
 
@@ -21,7 +21,8 @@ def holds_counts(data: Counts, scale: str) -> bool:
             raise WellpoweredError("Some values are negative, so they are not counts. Set scale to log.")
         return False
     if scale == "auto" and not data.is_whole:
-        if data.values.max() < LARGEST_LOG:
+        some = data.values[:: len(data.values) // 2000 + 1]
+        if data.values.max() < LARGEST_LOG or some.mean() < 1.2 * np.median(some):  # Counts have a long tail.
             return False
         if evidence := why_not_counts(data.values):
             raise WellpoweredError(

@@ -8,12 +8,13 @@ from wellpowered.core.threads import thread_map
 PERMUTATIONS = 20
 #: A component counts if at most this many permutations explain as much, which is p <= 0.1.
 MOST_EXCEEDING = 2
+MOST_ESTIMATED = 20
 ITERATIONS = 5
 GRID = 512
 
 
 def count_factors(values: np.ndarray, model: np.ndarray, rng: np.random.Generator, threads: int | None = 1) -> int:
-    """How many components of the residuals explain more than when each gene's residuals are shuffled (Buja and Eyuboglu)."""
+    """How many components of the residuals explain more than they do once each gene's residuals are shuffled."""
     from wellpowered.batch.shuffle import shuffle_rows
 
     known = basis(model)
@@ -35,6 +36,11 @@ def count_factors(values: np.ndarray, model: np.ndarray, rng: np.random.Generato
         threads,
     )
     return int(np.argmax(np.append((np.array(chance) >= observed).sum(axis=0) > MOST_EXCEEDING, True)))
+
+
+def default_cap(free: int) -> int:
+    """The most factors to use, given the residual degrees of freedom."""
+    return min(free // 2, MOST_ESTIMATED)
 
 
 def _without(known: np.ndarray, products: np.ndarray) -> np.ndarray:

@@ -1,0 +1,119 @@
+"""An experiment with batches, analysed by every method, for `wp.power.run`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from wellpowered.batch.least_squares import basis
+from wellpowered.batch.methods import CLEAN, METHODS, Answer, Table
+from wellpowered.batch.variance import partition
+from wellpowered.core.errors import WellpoweredError, check_choice, check_count, check_limit, check_number
+from wellpowered.counts.draw import choose_genes, draw
+from wellpowered.counts.effects import BATCH, GROUP, Effects, Truth, draw_truth
+from wellpowered.counts.layout import Layout, make_layout
+from wellpowered.counts.model import Model, model
+
+MOST_COUNTS = 20_000_000
+FEWEST_GENES = 100
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Genes from `pilot` (by default `wp.counts.model()`), with `effects`, tested at a false discovery rate of `alpha`.
+
+    The design is two groups of `per_group` samples in `batches` with an `imbalance`, as for `wp.counts.simulate`;
+    or else `layout`, which has each sample's group and batch as codes from 0.
+    """
+
+    pilot: Model | None = None
+    genes: int = 10_000
+    per_group: int = 10
+    batches: int = 2
+    imbalance: float = 0.0
+    layout: Layout | None = None
+    effects: Effects = field(default_factory=Effects)
+    methods: Sequence[str] = tuple(METHODS)
+    alpha: float = 0.05
+
+    labels: ClassVar[tuple[str, ...]] = ("method",)
+
+    def __post_init__(self) -> None:
+        if not (self.pilot is None or isinstance(self.pilot, Model)):
+            raise WellpoweredError("The pilot must be a model from wp.counts.learn or wp.counts.model.")
+        if isinstance(self.methods, str) or not len(self.methods):
+            raise WellpoweredError("methods must be a list of one or more names.")
+        for name in self.methods:
+            check_choice("method", name, METHODS)
+        check_number("alpha", self.alpha, 0, 1, strict=True)
+        layout = self.samples
+        check_limit(
+            "Genes times samples",
+            check_count("genes", self.genes, FEWEST_GENES) * len(layout.group),
+            MOST_COUNTS,
+            "Use fewer genes.",
+        )
+        if layout.groups < 2 or layout.batches < 2:
+            raise WellpoweredError("Comparing methods needs two or more groups, and two or more batches.")
+        rank = basis(np.eye(layout.groups)[layout.group], np.eye(layout.batches)[layout.batch]).shape[1]
+        if rank < layout.groups + layout.batches - 1 or rank >= len(layout.group):
+            raise WellpoweredError("The batches are confounded with the groups, or leave no replicates. Mix them more.")
+        draw_truth(self.effects, layout, int(self.genes), np.random.default_rng(0))  # Refuses shares that cannot be.
+
+    @property
+    def samples(self) -> Layout:
+        return self.layout or make_layout(self.per_group, 2, self.batches, self.imbalance)
+
+    def simulate(self, rng: np.random.Generator) -> tuple[Table, Truth]:
+        pilot, layout = self.pilot or model(self.genes, rng=rng), self.samples
+        rows = choose_genes(pilot, int(self.genes), rng)
+        drawn = draw(pilot, layout, self.effects, rng, rows=rows, clean=CLEAN in self.methods)
+        controls = drawn.truth.kind == (BATCH if (drawn.truth.kind == BATCH).any() else 0)
+        return Table(drawn.counts.astype(np.float64), drawn.clean, controls, layout, self.alpha), drawn.truth
+
+    def fit(self, data: Table, rng: np.random.Generator) -> tuple[Table, dict[str, Answer | None]]:
+        answers: dict[str, Answer | None] = dict.fromkeys(self.methods)
+        for name in answers:
+            with suppress(WellpoweredError):  # A method that refuses this table must not take the others with it.
+                answers[name] = METHODS[name](data, rng)
+        return data, answers
+
+    def score(self, fit: tuple[Table, dict[str, Answer | None]], truth: Truth) -> pd.DataFrame:
+        table, answers = fit
+        rows = [
+            {"method": name, **({} if answer is None else _score(table, answer, truth)), "refused": answer is None}
+            for name, answer in answers.items()
+        ]
+        return pd.DataFrame(rows, columns=["method", *MEASURES, "refused"])
+
+
+MEASURES = ("fdp", "power", "auc", "batch_only_called", "batch_variance_left", "calls")
+
+
+def _score(table: Table, answer: Answer, truth: Truth) -> dict[str, Any]:
+    called, changed = answer.padj < table.alpha, (truth.kind & GROUP) > 0
+    left = partition(answer.values[(truth.kind & BATCH) > 0], table.batches, table.groups).batch
+    measures = (
+        (called & ~changed).sum() / max(called.sum(), 1),
+        _mean((called & (answer.effect * truth.group[:, 1] > 0))[changed]),
+        area_under_curve(np.nan_to_num(answer.pvalue, nan=1.0), changed),
+        _mean(called[truth.kind == BATCH]),
+        _mean(left[~np.isnan(left)]),
+        called.sum(),
+    )
+    return dict(zip(MEASURES, measures, strict=True))
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean()) if len(values) else np.nan
+
+
+def area_under_curve(pvalues: np.ndarray, changed: np.ndarray) -> float:
+    """The chance that a changed gene has a smaller p-value than an unchanged one. Ties count half."""
+    hits, others = np.sort(pvalues[changed]), pvalues[~changed]
+    return _mean(np.searchsorted(hits, others, "left") + np.searchsorted(hits, others, "right")) / (
+        2 * len(hits) or np.nan
+    )
