@@ -38,11 +38,12 @@ def tools(shared):
         COUNTS.T.to_csv(index_label="sample"),
         COUNTS.astype(float).to_csv(sep=";", decimal=","),
         ANNOTATED.to_csv(),
+        "condition,WT,WT,KO\n" + COUNTS.to_csv(),
         COUNTS.to_csv() + "__no_feature,5,5,5\n",
         COUNTS.to_csv() + "Total,12,28,316\n",
         COUNTS.to_parquet(),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_forms_of_one_table(text, sheet, write):
     pd.testing.assert_frame_equal(wp.io.read_counts(write(text), sheet).counts, COUNTS)

@@ -154,6 +154,33 @@ def test_sample_sheets(write):
         wp.io.read_samples(write("sample,group\ns1,a\ns2,a\ns1,b\n"))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,kind,role\ns1,treatment,group\ns2,control,group\n",
+        "Experiment,RNA 12\n\nid,kind\ns1,a\ns2,b\n",
+        "name,kind\n\ns1,a\ns2,b\n",
+        '"x"\n"s1" "a"\n"s2" "b"\n',
+        ",kind\ns1,\ns2,b\n",
+        "sample,fastq_1,kind\ns1,lane1,a\ns1,lane2,a\ns2,lane1,b\n",
+    ],
+)
+def test_no_sample_is_taken_for_the_header(text, write):
+    assert list(wp.io.read_samples(write(text)).index) == ["s1", "s2"]
+
+
+@pytest.mark.parametrize("text", ["s1,a\ns2,a\ns3,b\n", "AAACATACAACCAC-1,B\nAAACATACAACCAG-1,T\n", "1.5,2.5\n2.5,3\n"])
+def test_a_missing_header_is_refused(text, write):
+    for read in (wp.io.read_samples, wp.io.read_labels, wp.io.read_values):
+        with pytest.raises(WellpoweredError, match="no header"):
+            read(write(text))
+
+
+def test_three_decimals_beside_a_whole_number_are_no_thousands(write):
+    text = "well;v\nA1;2\n" + "".join(f"A1;1,{digits}\n" for digits in range(101, 200))
+    assert wp.io.read_speeds(write(text))["v"].max() == 2
+
+
 def test_accents_have_one_spelling(write):
     assert wp.io.read_table(write("a,b\ncontro\u0302le,1\ncontrôle,2\n"))["a"].tolist() == ["contrôle"] * 2
 

@@ -13,14 +13,13 @@ from wellpowered.io.count_table import labelled_counts, open_counts, read_matrix
 from wellpowered.io.counts import CountTable
 from wellpowered.io.genes import GENE_ID_KEYS, GENE_NAME_KEYS, gene_index
 from wellpowered.io.matching import match_samples
-from wellpowered.io.sheets import CELL_KEYS, read_labels, values_of
+from wellpowered.io.sheets import BARCODE, CELL_KEYS, read_labels, values_of
 from wellpowered.io.source import HDF5, check_cells, reading
 from wellpowered.io.table import Table
 
 if TYPE_CHECKING:
     from anndata import AnnData
 
-_BARCODE = re.compile(r"[ACGT]{12}")
 _MATRIX_FOLDERS = (
     ".",
     "filtered_feature_bc_matrix",
@@ -123,7 +122,7 @@ def _from_table(table: Table, labels: pd.DataFrame | None, notes: list[str]) -> 
         cells_in_columns = False
     if table.keys[first] not in CELL_KEYS and not cells_in_columns:
         cells_in_columns = table.keys[first] in (*GENE_ID_KEYS, *GENE_NAME_KEYS) or bool(
-            _BARCODE.search(table.names[table.used[-1]])
+            BARCODE.search(table.names[table.used[-1]])
         )
     if cells_in_columns:
         read = read_matrix(table, None, "rows")

@@ -30,7 +30,7 @@ STRANDS = ("unstranded", "forward", "reverse")
 #: Names that the tools choose themselves, in the order in which to prefer them within one folder.
 _TOOL_NAMES = (r"quant\.sf", r"abundance\.tsv", r"\.genes\.results", r"ReadsPerGene\.out\.tab", r"\.isoforms\.results")
 _NEVER_COUNTS = re.compile(
-    r"\.(?:summary|log|out|json|html?|pdf|png|md|sh|py|r|ya?ml|bam|bai|sam|fastq|fq|fa|gtf|gff3?|h5|wp)$|SJ\.out\.tab$",
+    r"\.(?:summary|log|out|err|stderr|[eo]\d+|stats|json|html?|pdf|png|md|sh|py|r|ya?ml|bam|bai|sam|fastq|fq|fa|gtf|gff3?|h5|wp)$|SJ\.out\.tab$",
     re.IGNORECASE,
 )
 _STRANDED_SHARE = 0.8

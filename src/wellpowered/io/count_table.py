@@ -12,6 +12,7 @@ from wellpowered.io.counts import CountTable
 from wellpowered.io.genes import GENE_ID_KEYS, GENE_NAME_KEYS, SUMMARY_ROWS, gene_index
 from wellpowered.io.matching import best_names, match_samples, short_names
 from wellpowered.io.numerals import is_numeral
+from wellpowered.io.shape import key
 from wellpowered.io.sheets import CELL_KEYS, SAMPLE_KEYS
 from wellpowered.io.table import Table, open_table
 
@@ -105,11 +106,11 @@ def _orientation(table: Table, ids: int, others: list[int], samples: pd.DataFram
 
 
 def _genes_in_rows(table: Table, ids: int, others: list[int], samples: pd.DataFrame | None) -> CountTable:
-    notes, listed = table.notes, set() if samples is None else set(map(str, samples.index))
+    notes, listed = table.notes, set() if samples is None else set(map(key, samples.index))
     annotation = [
         position
         for position in others
-        if table.names[position] not in listed
+        if table.keys[position] not in listed
         and (
             _ANNOTATION.fullmatch(table.keys[position])
             or not (is_numeral(table.rows[0][position] if table.rows else "") or table.holds_numbers(position))
@@ -131,7 +132,8 @@ def _genes_in_rows(table: Table, ids: int, others: list[int], samples: pd.DataFr
         if all(re.search(r"\.(?:bam|sam|cram)$", name) for name in names):
             names = short_names(names)
     symbols = next(
-        (each for key in (*GENE_NAME_KEYS, "name", "gene") for each in annotation if table.keys[each] == key), None
+        (each for wanted in (*GENE_NAME_KEYS, "name", "gene") for each in annotation if table.keys[each] == wanted),
+        None,
     )
     cells = table.read([ids] if symbols is None else [ids, symbols], columns, whole=True)
     genes, values, lines = cells.text(ids), cells.matrix(columns), cells.lines

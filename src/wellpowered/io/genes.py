@@ -8,7 +8,7 @@ import pandas as pd
 
 from wellpowered.core.errors import listing, plural
 
-GENE_ID_KEYS = ("geneid", "ensemblgeneid", "ensemblid", "ensembl", "gene", "genes", "featureid", "feature")
+GENE_ID_KEYS = ("geneid", "ensemblgeneid", "ensemblid", "ensembl", "gene", "genes", "featureid", "feature", "idref")
 GENE_NAME_KEYS = (
     "genename",
     "genesymbol",

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 MISSING = ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NAN", "#N/A", "null", "NULL", "None", "<NA>", "-", "–"]
+_SPREADSHEET_ERRORS = ("#REF!", "#DIV/0!", "#VALUE!", "#NUM!")
 _SPACES = "'’ \u00a0\u202f\u2009"
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
 _INFINITY = r"(?i:inf|infinity)"
@@ -23,7 +24,7 @@ def is_numeral(cell: str) -> bool:
 def mostly_numerals(cells: Sequence[str]) -> bool:
     """Whether a column is one of numbers, perhaps with a slip in it."""
     present = [cell for cell in cells if cell not in MISSING]
-    return 2 * sum(map(is_numeral, present)) > len(present) or not present
+    return 2 * sum(is_numeral(cell) or cell in _SPREADSHEET_ERRORS for cell in present) > len(present) or not present
 
 
 def _pattern(mark: str) -> str:
@@ -58,7 +59,11 @@ def decimal_mark(cells: pa.Array, delimiter: str, *, whole: bool = False) -> str
     has_small_integers = len(numbers) > points + commas
     if seen == "." and delimiter == ",":
         return "."
-    if has_small_integers and points + commas >= _CONVINCING:
+    is_usual = whole and (delimiter, seen) == (";", ".")  # Counts from where the decimal mark is a comma.
+    if (
+        points + commas >= (5 if is_usual else _CONVINCING)
+        and count(pc.match_substring_regex(numbers, "^[0-9]{3}$")) >= 3
+    ):
         return _OTHER[seen]
     if delimiter == ";":
         return None if whole or (seen == "." and has_small_integers) else seen

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Collection
+from itertools import pairwise
 from statistics import median_high
 
 from wellpowered.io.numerals import is_numeral
@@ -53,7 +54,7 @@ def find_delimiter(lines: list[str]) -> str:
     lines = [line for line in lines if not line.startswith("#")] or lines
     later = lines[len(lines) // 2 :]
     agreeing = {}
-    for delimiter in "\t;,|":
+    for delimiter in "\t;,":
         counts = Counter(line.count(delimiter) for line in later if delimiter in line)
         if not counts or 3 * counts.total() < len(later):
             continue
@@ -66,7 +67,14 @@ def find_delimiter(lines: list[str]) -> str:
     if agreeing:
         return max(agreeing, key=agreeing.__getitem__)
     widths = {len(line.split()) for line in later}
-    return " " if len(widths) == 1 and 1 not in widths and len(lines) > 1 else "\t"
+    words = [line.split()[0] for line in lines]
+    # One column of names such as `WT 1` and `WT 2` is not two columns.
+    is_spaced = (
+        len(widths) == 1
+        and len(lines) > 1
+        and (min(widths) > 2 or (min(widths) == 2 and (len(set(words)) == len(words) or words[-1] == "q")))
+    )
+    return " " if is_spaced else "\t"
 
 
 def filled(row: list[str]) -> int:
@@ -77,40 +85,51 @@ def find_header(rows: list[list[str]], expected: Collection[str]) -> int:
     """The first row that is no title, comment or blank. `expected` holds the keys of likely column names."""
     used = [index for index, row in enumerate(rows) if filled(row)]
     usual = median_high(filled(rows[index]) for index in used[len(used) // 2 :])
+    enough = min(max(0.6 * usual, 2), usual)
     wide = [
         index
         for index in used
-        if filled(rows[index]) >= min(max(0.6 * usual, 2), usual) or _has_corner(rows, index, usual)
+        if filled(rows[index]) >= enough or (usual == 2 and _lacks_corner(rows[index : index + 3], expected))
     ]
-    if expected:
-        hits = [
-            len({key(cell) for cell in rows[index][:200] if cell[:1] > "9" or cell[:1] == "#"}.intersection(expected))
-            for index in wide[:40]
-        ]
-        if max(hits) >= 2:
-            return next(index for index, hit in zip(wide, hits, strict=False) if hit >= max(2, max(hits) / 2))
-    for index, following, after in zip(wide, [*wide[1:], None], [*wide[2:], None, None], strict=False):
-        row = rows[index]
-        if following is None:
+    for place, index in enumerate(wide):
+        below = [rows[each] for each in wide[place + 1 : place + 40]]
+        is_apart = bool(below) and not all(map(filled, rows[index + 1 : wide[place + 1]]))
+        if not below or not _is_title(rows[index], below, is_apart, expected):
             return index
-        first = next(cell for cell in row if cell)
-        is_named = key(first) in expected and not first.endswith(":")
-        next_is_header = not _numerals(rows[following]) and after is not None and _numerals(rows[after]) > 0
-        if first.startswith("#"):
-            if (
-                filled(row) == filled(rows[following])
-                and not rows[following][0].startswith("#")
-                and (is_named or _numerals(rows[following]) > _numerals(row))
-            ):
-                return index
-            continue
-        is_narrow = filled(row) < filled(rows[following]) and bool(row[0])
-        is_apart = any(not filled(between) for between in rows[index + 1 : following])
-        next_is_named = any(key(cell) in expected for cell in rows[following][:3])
-        if first.endswith(":") or (not is_named and (is_narrow or is_apart) and (next_is_header or next_is_named)):
-            continue
-        return index
     return used[0]
+
+
+def _is_title(row: list[str], below: list[list[str]], is_apart: bool, expected: Collection[str]) -> bool:
+    """Whether a row that is wide enough to be the header stands above the real one."""
+    first, following = next(cell for cell in row if cell), below[0]
+    hits = _hits(row, expected)
+    if first.startswith("#"):
+        is_last = filled(row) == filled(following) and not following[0].startswith("#")
+        return not (is_last and (key(first) in expected or _numerals(following) > _numerals(row)))
+    if first.endswith(":"):
+        return True
+    is_narrow = filled(row) < filled(following) and bool(row[0])
+    if hits >= 2 or (key(first) in expected and not is_narrow):
+        return False
+    # Labels can spell a likely name too, so a header further down must start with one, or have no numbers where its rows do.
+    for candidate, after in pairwise(below):
+        count, starts_well = _hits(candidate, expected), key(next(filter(None, candidate))) in expected
+        stands_out = not _numerals(candidate) and _numerals(after) > 0
+        if (count >= 2 and (starts_well or stands_out or is_narrow or is_apart)) or (starts_well and stands_out):
+            return True
+        if _numerals(candidate) and _numerals(after) and filled(candidate) == filled(after) > 2:  # The data have begun.
+            break
+    after = below[1] if len(below) > 1 else following
+    stands_out = not _numerals(following) and (_numerals(after) > 0 or _has_digit(after[0]) > _has_digit(following[0]))
+    return (is_narrow or is_apart) and key(first) not in expected and (stands_out or _hits(following[:3], expected) > 0)
+
+
+def _hits(row: list[str], expected: Collection[str]) -> int:
+    return len({key(cell) for cell in row[:200] if cell and not cell[0].isdigit()}.intersection(expected))
+
+
+def _has_digit(cell: str) -> bool:
+    return any(map(str.isdigit, cell))
 
 
 def units_in(rows: list[list[str]]) -> dict[int, str]:
@@ -119,19 +138,25 @@ def units_in(rows: list[list[str]]) -> dict[int, str]:
         return {}
     cells = {position: cell for position, cell in enumerate(rows[0]) if cell}
     return (
-        {position: cell.strip("()[] ") for position, cell in cells.items()}
+        {position: cell.strip("()[] -") for position, cell in cells.items()}
         if all(map(_UNIT.fullmatch, cells.values()))
         else {}
     )
 
 
-def _has_corner(rows: list[list[str]], index: int, usual: int) -> bool:
-    """A header of two columns with nothing over the row names."""
-    row = rows[index]
-    if usual != 2 or filled(row) != 1 or index + 1 == len(rows):
+def _lacks_corner(rows: list[list[str]], expected: Collection[str]) -> bool:
+    """Whether the first row heads two columns with nothing over the row names, as pandas and R write them."""
+    if len(rows) < 3 or not rows[1][:1] or not rows[1][0] or _hits(rows[1], expected):
         return False
-    following = rows[index + 1]
-    return not row[0] and filled(following) == 2 and bool(following[0])
+    row, first, second = rows
+    if len(row) > 1:
+        return not row[0]
+    are_alike = filled(first) == filled(second) == 2 and _numerals(first) == _numerals(second)
+    return (
+        are_alike
+        and " " not in row[0]
+        and (_has_digit(first[0]) or _numerals(first) > 0 or len(first[0]) == len(second[0]) > 9)
+    )
 
 
 def _numerals(row: list[str]) -> int:

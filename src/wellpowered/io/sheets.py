@@ -1,5 +1,6 @@
 """Tables with a named row for each sample or cell: sample sheets, labels and measured values."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from wellpowered.io.table import Table, open_table
 
 SAMPLE_KEYS = ("sample", "samplename", "sampleid", "samples", "samplenames", "sampleids")
 CELL_KEYS = ("barcode", "barcodes", "cellbarcode", "cell", "cellid", "cellname", "cells", "obsnames")
+BARCODE = re.compile(r"[ACGT]{12}")
 _SHEET_KEYS = (*SAMPLE_KEYS, "condition", "group", "treatment", "batch", "genotype", "replicate")
 _LABEL_KEYS = (*CELL_KEYS, "cluster", "celltype", "label", "leiden", "louvain", "seuratclusters")
 
@@ -19,6 +21,12 @@ _LABEL_KEYS = (*CELL_KEYS, "cluster", "celltype", "label", "leiden", "louvain", 
 def read_samples(path: str | Path, *, sheet: str | None = None) -> pd.DataFrame:
     """A sample sheet, indexed by its column `sample` or else its first. Every column is text, as typed."""
     table = open_table(path, _SHEET_KEYS, sheet=sheet)
+    if "fastq1" in table.keys and "sample" in table.keys:  # An nf-core sheet has a row for each lane of a sample.
+        frame = table.frame(
+            only=[each for each in table.used if not table.keys[each].startswith("fastq")]
+        ).drop_duplicates()
+        name = table.names[table.keys.index("sample")]
+        return _indexed(frame[[name, *frame.columns.drop(name)]], "sample", table.label)
     return _named_rows(table, _name_column(table, SAMPLE_KEYS), "sample")
 
 
@@ -66,6 +74,7 @@ def _all_numerals(table: Table, position: int) -> bool:
 
 
 def _name_column(table: Table, keys: Sequence[str]) -> int:
+    _require_header(table)
     first = table.used[0]
     if table.keys[first] in keys or (not table.names[first] and not table.holds_row_numbers(first)):
         return first
@@ -91,7 +100,30 @@ def _named_rows(table: Table, name_column: int, noun: str, numbers: Sequence[int
         if each != name_column and not (each < name_column and table.holds_row_numbers(each))
     ]
     frame = table.frame(set(numbers).intersection(others), [name_column, *others])
-    names, where = frame.iloc[:, 0], f"column {table.name(name_column)!r} of {table.label}"
+    return _indexed(frame, noun, table.label)
+
+
+def _require_header(table: Table) -> None:
+    """Without a header, the first sample or cell would be lost."""
+    first, *others = table.used
+    is_data = BARCODE.search(table.names[first]) or (
+        others
+        and re.search(r"\d", table.names[first])
+        and table.names[first] not in table.sample(first)
+        and all(
+            table.names[each] in table.sample(each) or (is_numeral(table.names[each]) and "." in table.names[each])
+            for each in others
+        )
+    )
+    if is_data:
+        raise WellpoweredError(
+            f"{table.label} seems to have no header: its first row is {listing(table.names, 4)}. Add a row that names"
+            " the columns."
+        )
+
+
+def _indexed(frame: pd.DataFrame, noun: str, label: str) -> pd.DataFrame:
+    names, where = frame.iloc[:, 0], f"column {frame.columns[0]!r} of {label}"
     if (names == "").any():
         raise WellpoweredError(
             f"The {noun} has no name on lines {listing(frame.index[names == ''])}, in {where}. Name it or delete the"
@@ -107,5 +139,5 @@ def _named_rows(table: Table, name_column: int, noun: str, numbers: Sequence[int
     frame = frame.iloc[:, 1:].set_axis(index)
     if frame.columns.has_duplicates:
         twice = listing(frame.columns[frame.columns.duplicated()].unique())
-        raise WellpoweredError(f"{table.label} has more than one column called {twice}. Rename or drop one.")
+        raise WellpoweredError(f"{label} has more than one column called {twice}. Rename or drop one.")
     return frame

@@ -17,7 +17,7 @@ from wellpowered.io.numerals import MISSING, is_numeral
 from wellpowered.io.shape import key
 from wellpowered.io.source import as_utf8, plain_name, read_bytes, reading
 from wellpowered.io.table import Table, open_table
-from wellpowered.io.units import split_unit
+from wellpowered.io.units import SIZES, find_unit, split_unit
 from wellpowered.migration.track_movie import FRAME, PIXEL
 
 #: For each role, patterns for the key of its column, the likeliest first.
@@ -166,7 +166,12 @@ def _find(table: Table, keys: list[str], roles: Mapping[str, tuple[str, ...]]) -
         for pattern in map(re.compile, patterns):
             positions = [position for position, each in enumerate(keys) if pattern.fullmatch(each)]
             if len(positions) > 1 and role in ROLES:
-                with_units = [position for position in positions if key(table.names[position]) != keys[position]]
+                what = "time" if role == "time" else "length"
+                with_units = [
+                    position
+                    for position in positions
+                    if find_unit(split_unit(table.names[position])[1], what) in SIZES[what]
+                ]
                 if len(with_units) != 1:
                     raise WellpoweredError(
                         f"{table.label} has more than one column that could be {role}:"
