@@ -46,6 +46,7 @@ def fit(
     control: str | None = None,
     model: Model = "default",
     column: tuple[str, ...] = (),
+    sheet: str | None = None,
     prior: Prior = (),
     level: float = 0.95,
     interval: Literal["equal-tailed", "hdi"] = "equal-tailed",
@@ -68,6 +69,8 @@ def fit(
         COMPOUND or "COMPOUND|DOSE". Not needed where the offset column is 1 for the control.
     column
         ROLE=NAME where a column has another name, such as v=area. Repeat for more.
+    sheet
+        The sheet with the speeds, in a workbook with several.
     level
         The probability of the intervals.
     interval
@@ -87,7 +90,7 @@ def fit(
     """
     with Run("migration fit", locals()) as run:
         columns = assignments(column, "--column")
-        table = wp.io.read_speeds(run.input(speeds), columns)
+        table = wp.io.read_speeds(run.input(speeds), columns, sheet=sheet)
         known = None if truth is None else wp.io.read_migration_truth(run.input(truth))
         with run.progress("Sampling") as progress, run.blame(speeds):
             result = wp.migration.fit(

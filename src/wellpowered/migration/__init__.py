@@ -14,6 +14,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
         "profiles": ["Profiles", "profiles"],
         "result": ["Fit"],
         "simulate": ["Simulation", "simulate"],
+        "track_movie": ["Movie"],
         "tracks": ["Speeds", "speeds"],
     },
     submodules=["plots", "track_plots"],

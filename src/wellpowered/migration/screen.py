@@ -43,7 +43,7 @@ def read_screen(speeds: pd.DataFrame, control: Treatment | None, columns: Mappin
                 f"Column {found['v']!r} is {what} in rows {listing(speeds.index[wrong])}. "
                 "Values must be finite and 0 or more: correct or clear those cells."
             )
-    notes = []
+    notes = list(speeds.attrs.get("notes", ()))  # from the reader
     blank = np.isnan(speed)
     if blank.any():
         notes.append(f"Left out {plural(int(blank.sum()), 'cell')} with a blank speed.")

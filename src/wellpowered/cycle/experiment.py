@@ -1,0 +1,93 @@
+"""The ordering of cells on a circle as an experiment for `wp.power`."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from wellpowered.core.errors import check_count, check_limit, check_number, plural
+from wellpowered.cycle.fit import fit
+from wellpowered.cycle.result import Fit
+from wellpowered.cycle.scaling import MOST_VALUES
+from wellpowered.cycle.scores import align, score
+from wellpowered.cycle.simulate import Simulation, simulate
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """`cells` cells with `features` features (default: 20, or the pilot's), fitted from `starts` starts.
+
+    `noise` is sigma where amplitudes are 1 or, with a `pilot` (a fit, or the values to fit), the multiple of its
+    sigmas. Power is the share of cells placed within `within` degrees of their true angle.
+    """
+
+    cells: int = 300
+    features: int | None = None
+    noise: float = 1.0
+    within: float = 30.0
+    starts: int = 4
+    pilot: Any = None
+
+    design: ClassVar = ("cells", "features", "noise")
+    typical_costs: ClassVar = {"cell": 0.2, "feature": 10.0}
+    search_space: ClassVar = {
+        "cells": (50, 100, 200, 400, 800),
+        "features": (4, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50, 70, 100),
+    }
+
+    def __post_init__(self) -> None:
+        if not (self.pilot is None or isinstance(self.pilot, Fit)):
+            object.__setattr__(self, "pilot", fit(self.pilot, rng=0))
+        if self.features is None:
+            object.__setattr__(self, "features", 20 if self.pilot is None else len(self.pilot.features))
+        values = check_count("cells", self.cells, 10) * check_count("features", self.features, 2)
+        check_limit("Cells x features", values, MOST_VALUES)
+        check_number("noise", self.noise, 0, 1e6, strict=True)
+        check_number("within", self.within, 0, 180, strict=True)
+        check_count("starts", self.starts, high=1000)
+
+    def simulate(self, rng: np.random.Generator) -> Simulation:
+        return simulate(cells=self.cells, features=self.features, noise=self.noise, pilot=self.pilot, rng=rng)
+
+    def fit(self, data: Any, rng: np.random.Generator) -> Fit:
+        return fit(data, starts=self.starts, rng=rng, threads=1)
+
+    def score(self, fit: Fit, truth: Any) -> dict[str, Any]:
+        turned = align(fit.cells["angle"], truth["angle"]) - truth["angle"]
+        degrees = np.abs(np.angle(np.exp(1j * turned.to_numpy()), deg=True))
+        return {
+            "power": np.mean(degrees <= self.within),
+            "order_error": degrees.mean(),
+            "agreement": score(fit.cells["angle"], truth["angle"])["agreement"],
+            "converged": fit.runs["converged"].iloc[fit.runs["loglik"].argmax()],
+        }
+
+    # What `wp.power.plan` needs.
+
+    def units(self) -> dict[str, float]:
+        features = self.features or 0
+        return {"cell": self.cells, "feature": features, "measurement": self.cells * features}
+
+    def approximate_power(self) -> float:
+        """With known curves, each feature adds amplitude^2 / (2 sigma^2) to the information on an angle."""
+        from scipy.special import erf
+
+        table = None if self.pilot is None else self.pilot.features
+        strength = 1.0 if table is None else np.mean((table["amplitude"] / table["sigma"]) ** 2)
+        information = (self.features or 0) * strength / (2 * self.noise**2)
+        return float(erf(np.radians(self.within) * np.sqrt(information / 2)))
+
+    def statement(self) -> str:
+        return (
+            f"{plural(self.cells, 'cell')} with {plural(self.features or 0, 'feature')} each, to place a cell within "
+            f"{self.within:g} degrees of its true position in the cycle"
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        origin = (
+            "Features were sines of amplitude 1."
+            if self.pilot is None
+            else "Curves and noise came from the pilot's fit."
+        )
+        return [f"{origin} Power is the share of cells placed within {self.within:g} degrees of their true angle."]

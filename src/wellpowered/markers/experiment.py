@@ -1,0 +1,165 @@
+"""The search for a cluster's markers as an experiment for `wp.power`."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from wellpowered.core.errors import WellpoweredError, check_choice, check_count, check_limit, check_number, plural
+from wellpowered.counts.inputs import is_anndata, matrix_of
+from wellpowered.markers.rank import rank
+from wellpowered.markers.simulate import Law, simulate
+from wellpowered.power.discoveries import discovery_scores, power_at_fdr
+
+METHODS = ("wilcoxon", "t-test")
+MOST_VALUES = 200_000_000
+LOWEST_PILOT_MEAN = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    """Each gene's mean count and dispersion."""
+
+    mean: np.ndarray
+    dispersion: np.ndarray
+    origin: str
+
+    @staticmethod
+    def of(cells: Any, layer: str | None) -> "Pilot":
+        """By moments, with library sizes divided out: var(x / s) = mean E(1 / s) + dispersion mean^2."""
+        if cells is None:
+            mean = np.geomspace(0.1, 3, 200)
+            return Pilot(
+                mean,
+                np.full(mean.size, 0.5),
+                "typical UMI counts (means 0.1 to 3, dispersion 0.5), as there was no pilot",
+            )
+        if not (is_anndata(cells) or isinstance(cells, pd.DataFrame)):
+            raise WellpoweredError(f"The pilot must be an AnnData or a table of cells, not {type(cells).__name__}.")
+        counts = sparse.csr_array(
+            matrix_of(cells, layer) if is_anndata(cells) else cells.select_dtypes("number"), dtype=np.float64
+        )
+        if not np.all((counts.data >= 0) & (counts.data == np.rint(counts.data))):
+            raise WellpoweredError(
+                "The pilot must hold raw counts, and has values that are negative, missing or not whole."
+            )
+        library = counts.sum(axis=1)
+        if np.count_nonzero(library) < 10:
+            raise WellpoweredError("The pilot needs 10 or more cells with counts.")
+        inverse = library[library > 0].mean() / library[library > 0]
+        scaled = sparse.diags_array(inverse) @ counts[library > 0]
+        mean = scaled.mean(axis=0)
+        kept = mean >= LOWEST_PILOT_MEAN
+        if not kept.any():
+            raise WellpoweredError(f"No gene of the pilot has a mean count of {LOWEST_PILOT_MEAN}.")
+        excess = (scaled.power(2).mean(axis=0) - mean**2 - mean * inverse.mean())[kept]
+        origin = (
+            f"a pilot of {plural(inverse.size, 'cell')} (its {plural(int(kept.sum()), 'gene')} with a mean count of"
+            f" {LOWEST_PILOT_MEAN} or more)"
+        )
+        return Pilot(mean[kept], np.clip(excess / mean[kept] ** 2, 1e-3, 100), origin)
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """A cluster of `cells` cells against `other_cells` others (default: as many), by Wilcoxon's test and the t-test.
+
+    `markers` of the `genes` have their mean changed by the log2 fold change `effect`. Genes are drawn from a
+    `pilot`, raw counts (in X or `layer`) of one kind of cell, or else are typical. Both tests see log1p of the
+    same counts. A plan is for the power of `aim`.
+    """
+
+    cells: int = 100
+    other_cells: int | None = None
+    effect: float = 1.0
+    genes: int = 1000
+    markers: int = 50
+    fdr: float = 0.05
+    pilot: Any = None
+    layer: str | None = None
+    aim: str = "wilcoxon"
+
+    design: ClassVar = ("cells", "effect")
+    typical_costs: ClassVar = {"cell": 0.2}
+    search_space: ClassVar = {"cells": sorted({int(float(f"{cells:.2g}")) for cells in np.geomspace(10, 5000, 120)})}
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.aim, METHODS)
+        check_number("fdr", self.fdr, 0, 1, strict=True)
+        check_number("effect", self.effect, -10, 10)
+        genes = check_count("genes", self.genes)
+        if check_count("markers", self.markers) > genes:
+            raise WellpoweredError(f"There cannot be {self.markers:,} markers among {genes:,} genes.")
+        check_limit("Cells times genes", (check_count("cells", self.cells, 2) + self._others) * genes, MOST_VALUES)
+        if not isinstance(self.pilot, Pilot):
+            object.__setattr__(self, "pilot", Pilot.of(self.pilot, self.layer))
+
+    @property
+    def _others(self) -> int:
+        return int(self.cells) if self.other_cells is None else check_count("other_cells", self.other_cells, 2)
+
+    def simulate(self, rng: np.random.Generator) -> tuple[Any, np.ndarray]:
+        chosen = rng.integers(self.pilot.mean.size, size=int(self.genes))
+        size = 1 / self.pilot.dispersion[chosen]
+        data = simulate(
+            cells=self.cells + self._others,
+            genes=self.genes,
+            cluster_cells=self.cells,
+            markers=self.markers,
+            background=Law(1.0, size / (size + self.pilot.mean[chosen]), size),
+            effect=self.effect,
+            rng=rng,
+            threads=1,
+        ).data
+        data.X = data.X.astype(np.float32).log1p()
+        return data, self.effect * (np.arange(self.genes) < self.markers)
+
+    def fit(self, data: Any, rng: np.random.Generator) -> dict[str, pd.DataFrame]:
+        # No library sizes are simulated, so none are divided out.
+        tables = {
+            method: rank(data, "group", method=method, scale="linear", groups=["cluster1"], threads=1)
+            for method in METHODS
+        }
+        return {method: table.set_index("gene").reindex(data.var_names) for method, table in tables.items()}
+
+    def score(self, fit: dict[str, pd.DataFrame], truth: np.ndarray) -> pd.DataFrame:
+        rows = []
+        for method, table in fit.items():
+            stat = table["stat"].to_numpy()
+            # Reversed, so that ties do not favour the markers, which come first.
+            top = truth[::-1][np.argsort(-np.sign(self.effect) * stat[::-1], kind="stable")[: int(self.markers)]]
+            scores = discovery_scores(table["padj"].to_numpy() < self.fdr, stat, truth)
+            rows.append({"method": method, **scores, "top_share": np.mean(top != 0)})
+        return pd.DataFrame(rows)
+
+    # What `wp.power.plan` needs.
+
+    @property
+    def goal(self) -> dict[str, str]:
+        return {"method": self.aim}
+
+    def units(self) -> dict[str, float]:
+        return {"cell": self.cells + self._others}
+
+    def approximate_power(self) -> float:
+        """Normal theory for the difference of the logs of two mean counts."""
+        mean, dispersion = self.pilot.mean, self.pilot.dispersion
+        variance = (2.0**-self.effect / mean + dispersion) / self.cells + (1 / mean + dispersion) / self._others
+        return power_at_fdr(np.log(2) * abs(self.effect) / np.sqrt(variance), self.markers / self.genes, self.fdr)
+
+    def statement(self) -> str:
+        test = "Wilcoxon's rank-sum test" if self.aim == "wilcoxon" else "Welch's t-test"
+        return (
+            f"{plural(self.cells, 'cell')} of the cluster and {self._others:,} others, to detect markers with a "
+            f"{2**self.effect:.2g}-fold change by {test} at a false discovery rate of {100 * self.fdr:g}%, where "
+            f"{self.markers:,} of {self.genes:,} genes are markers"
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"Means and dispersions came from {self.pilot.origin}. Cells were independent and their labels known, so"
+            " this is the power to describe a cluster, not to compare conditions across samples."
+        ]

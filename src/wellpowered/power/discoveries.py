@@ -1,0 +1,28 @@
+"""Scores for experiments that test many genes at a false discovery rate."""
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+
+def discovery_scores(called: np.ndarray, estimate: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """What a list of calls among many genes did. A real effect is found if it is called with the right sign."""
+    real = truth != 0
+    found = called & real & (np.sign(estimate) == np.sign(truth))
+    return {
+        "power": found.sum() / real.sum() if real.any() else np.nan,
+        "false_discovery_rate": (called & ~real).sum() / max(called.sum(), 1),
+        "false_positive_rate": (called & ~real).sum() / (~real).sum() if not real.all() else np.nan,
+        "calls": float(called.sum()),
+    }
+
+
+def power_at_fdr(shifts: np.ndarray, share: float, fdr: float) -> float:
+    """Normal theory for Benjamini-Hochberg, where a `share` of the z statistics have these `shifts`.
+
+    The p-value cut-off solves cut = fdr x (the share of genes that it calls).
+    """
+    cut = fdr
+    for _ in range(30):
+        power = float(ndtr(shifts + ndtri(cut / 2)).mean())
+        cut = max(fdr * share * power / (1 - fdr * (1 - share)), 1e-12)
+    return power
