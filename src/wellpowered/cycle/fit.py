@@ -1,0 +1,188 @@
+"""Order cells on a circle."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wellpowered.core.errors import WellpoweredError, check_choice, check_count, check_limit, check_number
+from wellpowered.core.random import Seed, thin
+from wellpowered.core.threads import Progress, resolve_threads, serial_blas
+from wellpowered.cycle.anchors import orient, read_anchors
+from wellpowered.cycle.basis import Basis
+from wellpowered.cycle.covariates import covariate_names
+from wellpowered.cycle.model import MOST_CLASSES, Model, split
+from wellpowered.cycle.result import Fit
+from wellpowered.cycle.scaling import prepare
+from wellpowered.cycle.search import FIXED_STARTS, Nuisance, Settings, search
+from wellpowered.cycle.summaries import cell_table, feature_columns, spreads, start_tables
+from wellpowered.cycle.table import read_table
+
+METHODS = ("em", "stochastic")
+SAMPLE_CELLS, SAMPLE_FEATURES = 3000, 60
+
+
+def fit(
+    values: Any,
+    *,
+    columns: Sequence[str] | None = None,
+    layer: str | None = None,
+    covariates: Any = None,
+    log: bool | None = None,
+    nuisance: bool | None = None,
+    factors: int | None = None,
+    max_features: int = 1000,
+    harmonics: int = 1,
+    knots: int | None = None,
+    anchors: Sequence[str] | None = None,
+    markers: Mapping[str, Sequence[str]] | None = None,
+    labels: Any = None,
+    phases: Mapping[str, float] | None = None,
+    angles: Any = None,
+    level: float = 0.9,
+    method: str = "em",
+    starts: int = FIXED_STARTS,
+    iterations: int | None = None,
+    tolerance: float = 1e-8,
+    classes: int | None = None,
+    rng: Seed = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Fit:
+    """Give each cell an angle, by maximising the marginal likelihood of standardised features under
+
+        y_sg = amplitude_g sin(t_s + phase_g) + covariates + nuisance + N(0, sigma_g^2),    t_s uniform.
+
+    This returns angles for any data. `wp.cycle.test` says whether there is a cycle.
+
+    Parameters
+    ----------
+    values
+        Cells in rows: a DataFrame, an AnnData or an array. Counts or logs, dense or sparse; NaN is missing.
+    columns, layer
+        The features to use (default: all that are numbers and not labels), and the layer of an AnnData.
+    covariates
+        Names of columns (of `.obs` in an AnnData), or a DataFrame indexed by cell.
+    log
+        Whether to take log(1 + x). Default: if the values look like counts or unlogged intensities.
+    nuisance, factors
+        Whether to model each cell's size (default: with 10 or more features), and how many other nuisance
+        factors to add (default: 0 or 1, by BIC).
+    max_features
+        Of more features than this, the most variable are used.
+    harmonics, knots
+        Curves of several harmonics, or periodic cubic splines with this many knots.
+    anchors
+        Features in the order of their peaks; the first peaks at 0.
+    markers
+        {"S": [...], "G2M": [...]}, and "G1" if known, such as `wp.cycle.MARKERS`. Gives calls.
+    labels
+        G1, S or G2M for some cells: a column name or a Series. Gives calls, and does not change the order.
+    phases
+        {feature: radians} to hold fixed.
+    angles
+        Known angles of some or all cells, to train on: a column name or a Series.
+    level
+        The probability of the cells' intervals.
+    method
+        "em", or "stochastic" for cellcycleR's scheme, which draws each cell's class at random.
+    starts, rng
+        The first 20 starts are the same for every seed; `rng` draws any others, and the stochastic classes.
+    iterations, tolerance
+        A start stops at this many iterations (300, or 50 if stochastic), or when one gains less than this a cell.
+    classes
+        Points of the grid of angles. Default: enough to match the integral, or 100 if stochastic.
+    """
+    check_choice("method", method, METHODS)
+    check_number("level", level, 0, 1, strict=True)
+    stochastic, threads = method == "stochastic", resolve_threads(threads)
+    basis = _basis(harmonics, knots)
+    if stochastic and (phases is not None or angles is not None):
+        raise WellpoweredError('Held phases and known angles need method="em".')
+    if basis.knots and phases is not None:
+        raise WellpoweredError("A spline has no phase to hold. Use harmonics in place of knots.")
+    starts = check_count("starts", starts, high=1000)
+    iterations = check_count(
+        "iterations", (50 if stochastic else 300) if iterations is None else iterations, high=10**5
+    )
+    if classes is not None or stochastic:
+        classes = check_count("classes", 100 if classes is None else classes, basis.size + 2, MOST_CLASSES)
+    check_number("tolerance", tolerance, 0)
+
+    table = read_table(values, columns, layer, [*covariate_names(covariates), labels, angles])
+    if nuisance is None:
+        nuisance = True if factors else False if stochastic else None
+    data = prepare(table, covariates, log, nuisance, max_features)
+    features, known = data.scaling.features, data.known
+    check_limit("Starts x features", starts * len(features), 10_000_000)
+    if len(known) < 2 * (basis.size + known.shape[1]):
+        raise WellpoweredError(
+            f"{len(known):,} cells are too few for curves of {basis.size} terms. Use simpler curves."
+        )
+    given = read_anchors(table, features, anchors, markers, labels, phases, angles)
+    candidates = _candidates(data.scaling.nuisance, factors, len(features))
+    settings = Settings(basis, candidates, starts, iterations, tolerance, classes, stochastic, given.held)
+    with serial_blas():
+        found = search(data.values, known, given.angles, settings, rng, threads, progress)
+        model, arcs, orientation = orient(found.best.model, given, features, data.values, known)
+        blocks = split(data.values, known)
+        cells = cell_table(model, blocks, table.cells, level, arcs, min(threads, len(blocks)))
+        runs, traces, run_features = start_tables(found, model, features)
+
+    notes = data.notes
+    if (searched := sum(len(block.values) for block in found.searched)) < len(cells):
+        notes.append(f"The starts were compared on {searched:,} cells, and the best was then fitted to all.")
+    if given.angles is not None:
+        cells.insert(cells.shape[1] - 1, "given_angle", given.angles)
+    by_feature = feature_columns(model)
+    by_feature |= {"mean": data.scaling.mean, "sd": data.scaling.sd, **spreads(run_features, by_feature)}
+    numbers = np.full((len(table.features), len(by_feature)), np.nan)
+    numbers[data.status == "ok"] = np.column_stack(list(by_feature.values()))
+    feature_table = pd.DataFrame(numbers, table.features.to_flat_index().rename("feature"), list(by_feature))
+    feature_table["status"] = data.status
+    rows = thin(len(cells), SAMPLE_CELLS)
+    clearest = np.argsort(-by_feature["variance_explained"], kind="stable")[:SAMPLE_FEATURES]
+    adjusted = data.values[rows][:, clearest] - _unwanted(model, known[rows], cells.iloc[rows])[:, clearest]
+    trials = [(*terms, loglik, bic) for terms, loglik, bic in found.trials]
+    return Fit(
+        cells=cells,
+        features=feature_table,
+        runs=runs,
+        traces=traces,
+        run_features=run_features,
+        trials=pd.DataFrame(trials, columns=["size", "factors", "loglik", "bic"]),
+        sample=pd.DataFrame(adjusted.astype(np.float32), columns=features[clearest]),
+        sample_rows=rows,
+        loglik=found.best.loglik,
+        converged=found.best.converged,
+        model=model,
+        scaling=data.scaling,
+        arcs=arcs,
+        orientation=orientation,
+        method=method,
+        level=level,
+        notes=tuple(notes),
+    )
+
+
+def _basis(harmonics: int, knots: int | None) -> Basis:
+    harmonics = check_count("harmonics", harmonics, high=10)
+    if knots is not None and harmonics != 1:
+        raise WellpoweredError("Give harmonics or knots, not both.")
+    return Basis(harmonics, 0 if knots is None else check_count("knots", knots, 4, 24))
+
+
+def _candidates(nuisance: bool, factors: int | None, features: int) -> list[Nuisance]:
+    if factors is None:
+        return [Nuisance(False, 0), Nuisance(True, 0), Nuisance(True, 1)][: 1 + nuisance * (1 + (features >= 5))]
+    factors = check_count("factors", factors, 0, 10)
+    if factors and factors > features - 3:
+        raise WellpoweredError(f"{features:,} features cannot carry a cycle and {factors} factors. Use fewer factors.")
+    return [Nuisance(nuisance, factors)]
+
+
+def _unwanted(model: Model, known: np.ndarray, cells: pd.DataFrame) -> np.ndarray:
+    first = cells.columns.get_loc("call_probability") + 1
+    factors = cells.iloc[:, first : first + model.factor_loadings.shape[1]].to_numpy(np.float64)
+    return known @ model.loadings[:, : model.known].T + factors @ model.factor_loadings.T

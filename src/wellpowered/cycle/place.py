@@ -1,0 +1,148 @@
+"""Use a fit on other data: place new cells, or take the cycle out of a matrix."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wellpowered.core.errors import WellpoweredError, check_limit, check_number, listing, plural
+from wellpowered.core.random import thin
+from wellpowered.core.threads import blocks
+from wellpowered.cycle.covariates import code_covariates, covariate_columns, with_intercept
+from wellpowered.cycle.model import BLOCK_CELLS, Block
+from wellpowered.cycle.result import Fit
+from wellpowered.cycle.scaling import LARGEST_LOG, MOST_VALUES, Scaling, cell_sizes, row_blocks, transformed
+from wellpowered.cycle.summaries import cell_table
+from wellpowered.cycle.table import Table, locate, read_table
+
+#: New cells whose typical value is this many sds from the fit's mean are in other units.
+FARTHEST = 4.0
+
+
+def check_fit(fit: object, what: str = "The first argument") -> Fit:
+    if not isinstance(fit, Fit):
+        raise WellpoweredError(
+            f"{what} must be a result of wp.cycle.fit, not {getattr(fit, 'kind', type(fit).__name__)}."
+        )
+    return fit
+
+
+def place(
+    fit: Fit,
+    values: Any,
+    *,
+    layer: str | None = None,
+    covariates: pd.DataFrame | None = None,
+    level: float | None = None,
+    threads: int | None = None,
+) -> pd.DataFrame:
+    """A table like `fit.cells` for new cells, without refitting. `attrs["notes"]` says what was assumed.
+
+    `values` must be in the units of the fit's input. Features are matched by name, and some may be absent. The
+    fit's covariates are looked up among the columns, unless `covariates` holds them.
+    """
+    scaling, model = check_fit(fit).scaling, fit.model
+    level = check_number("level", fit.level if level is None else level, 0, 1, strict=True)
+    names, wanted = [each["name"] for each in scaling.covariates], None
+    if isinstance(values, pd.DataFrame) and values.columns.is_unique:
+        wanted = fit.features.index[locate(list(fit.features.index), values.columns) >= 0]
+    table = read_table(values, wanted, layer, names)
+    places, notes = locate(list(scaling.features), table.features), list[str]()
+    present = places >= 0
+    if present.sum() < 2 or not len(table.cells):
+        raise WellpoweredError(
+            f"The fit uses features such as {listing(scaling.features[:3])}, and {present.sum()} of them are among the "
+            f"columns of these {plural(len(table.cells), 'cell')}. Give cells in rows, with the same feature names."
+        )
+    if not present.all():
+        notes.append(f"Placed without {listing(scaling.features[~present])}, which the new cells lack.")
+        model = replace(model, loadings=model.loadings[present], variance=model.variance[present])
+        scaling, places = scaling.only(present), places[present]
+    sizes = None
+    if scaling.mean_counts is not None:
+        usual = np.append(scaling.mean_counts.to_numpy(), 0.0)[locate(list(table.features), scaling.mean_counts.index)]
+        sizes = cell_sizes(table, scaling.transform, usual)
+    _check_units(table, places, scaling, sizes)
+    given = covariate_columns(table, names if covariates is None else covariates)
+    if lacking := [name for name in names if name not in given]:
+        raise WellpoweredError(f"The fit needs the covariates {listing(lacking)}. Add them.")
+    known = with_intercept(code_covariates(scaling.covariates, given, len(table.cells), notes), scaling.nuisance)
+
+    def block(rows: slice) -> Block:
+        logs = transformed(table, rows, places, scaling.transform, sizes)
+        return Block(scaling.standardise(logs, None if sizes is None else sizes[rows]), known[rows])
+
+    stream = map(block, blocks(len(table.cells), BLOCK_CELLS))
+    cells = cell_table(model, stream, table.cells, level, fit.arcs, threads)
+    cells.attrs["notes"] = notes
+    return cells
+
+
+def _check_units(table: Table, places: np.ndarray, scaling: Scaling, sizes: np.ndarray | None) -> None:
+    rows = thin(len(table.cells), 500)
+    given, logs = table.dense(rows, places), transformed(table, rows, places, scaling.transform, sizes)
+    seen = ~np.isnan(logs)
+    if len(rows) < 10 or not seen.any():
+        return
+    whole, small = not (given % 1 > 0).any(), not (given > LARGEST_LOG).any()
+    mismatched = {
+        "counts": small and not whole,
+        "logged counts": whole or not small,
+        "log": small and scaling.mean.max() > np.log1p(LARGEST_LOG),
+        "as given": not small
+        and (scaling.mean + 10 * scaling.sd).max() < LARGEST_LOG / 2
+        and (given[seen] > LARGEST_LOG).mean() > 0.01,
+    }
+    if mismatched[scaling.transform] or np.median((np.abs(logs - scaling.mean) / scaling.sd)[seen]) > FARTHEST:
+        raise WellpoweredError(
+            "The new cells' values are far from those that were fitted, as when only one of the two is logged. Give "
+            "them in the same units, or fit them afresh."
+        )
+
+
+def regress_out(fit: Fit, values: Any, *, cells: pd.DataFrame | None = None, layer: str | None = None) -> Any:
+    """`values` less each feature's least-squares curve over the cells' angles. Features keep their means.
+
+    Any features will do, fitted or not. They are used as they are, so give logs, not counts. Cells are matched by
+    name with `fit.cells`, or with `cells`, a table from `place`. Returns a dense copy of the same kind; in an
+    AnnData, X holds the result.
+    """
+    cells = check_fit(fit).cells if cells is None else cells
+    table = read_table(values, None, layer, [each["name"] for each in fit.scaling.covariates])
+    check_limit(
+        "Cells x features", len(table.cells) * len(table.features), MOST_VALUES, "Take some features at a time."
+    )
+    if len(absent := table.cells[~table.cells.astype(str).isin(cells.index.astype(str))]):
+        raise WellpoweredError(f"Cells {listing(absent, 3)} have no angle. Give cells=wp.cycle.place(fit, values).")
+    angle, confidence = (table.by_cell(cells[name], "angles").fillna(0).to_numpy() for name in ("angle", "confidence"))
+    # With one harmonic this is the posterior mean of the basis, so a cell that is placed vaguely is changed little.
+    curves = fit.model.basis(angle) * confidence[:, None]
+    design = with_intercept(curves - curves.mean(axis=0), True)
+    terms, parts = design.shape[1], row_blocks(*table.matrix.shape)
+    result = np.empty(table.matrix.shape)
+    cross, gram = np.zeros((result.shape[1], terms)), np.tile(design.T @ design, (result.shape[1], 1, 1))
+    for rows in parts:
+        result[rows] = block = table.dense(rows)
+        if (missing := np.isnan(block)).any():
+            products = design[rows, :, None] * design[rows, None]
+            gram -= (missing.T @ products.reshape(len(block), -1)).reshape(gram.shape)
+            block[missing] = 0.0
+        cross += block.T @ design[rows]
+    slopes = np.linalg.solve(gram + 1e-9 * np.eye(terms), cross[:, :, None])[:, 1:, 0]
+    for rows in parts:
+        result[rows] -= design[rows, 1:] @ slopes.T
+    return _like(values, table, result)
+
+
+def _like(values: Any, table: Table, result: np.ndarray) -> Any:
+    if hasattr(values, "obs_names"):
+        return type(values)(result, obs=values.obs.copy(), var=values.var.copy())
+    if not isinstance(values, pd.DataFrame):
+        return result
+    corrected = pd.DataFrame(result, values.index, table.features, copy=False)
+    others = values.loc[:, ~values.columns.isin(table.features)]
+    if others.empty:
+        return corrected
+    joined = pd.concat([corrected, others], axis=1)
+    return joined[values.columns] if values.columns.is_unique else joined

@@ -1,0 +1,82 @@
+"""The fitted cycle."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from wellpowered.core.errors import plural
+from wellpowered.core.results import Result
+from wellpowered.cycle.model import Model
+from wellpowered.cycle.scaling import Scaling
+
+SAME_ORDER = 0.95  # in `runs.agreement`
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result, kind="cycle.Fit"):
+    """What `wp.cycle.fit` returns. Angles are in radians, and amplitudes and sigmas in sds of the feature."""
+
+    #: A row a cell, in input order: angle, confidence, sd, lower, upper, half_width, call, ...
+    cells: pd.DataFrame
+    #: A row a feature: amplitude, phase, sigma, peak, variance_explained, ...
+    features: pd.DataFrame
+    #: A row a start: loglik, iterations, converged, at_best, agreement.
+    runs: pd.DataFrame
+    #: start, iteration, loglik.
+    traces: pd.DataFrame
+    #: start, feature, amplitude, phase, sigma, aligned with the answer.
+    run_features: pd.DataFrame
+    #: The nuisance terms that were tried: size, factors, loglik, bic.
+    trials: pd.DataFrame
+    #: For plots: some cells' standardised values of the clearest features, less covariates and nuisance.
+    sample: pd.DataFrame
+    #: The rows of `cells` that `sample` holds.
+    sample_rows: np.ndarray
+    #: The marginal log-likelihood of the standardised values.
+    loglik: float
+    converged: bool
+    model: Model
+    scaling: Scaling
+    #: The angles at which G1, S and G2M begin, if anchors placed them.
+    arcs: np.ndarray | None
+    #: How the origin and direction were fixed.
+    orientation: str
+    method: str
+    level: float
+
+    @property
+    def stable(self) -> bool:
+        """Whether the answer converged, and another start found the same order."""
+        return self.converged and (self.runs["agreement"] >= SAME_ORDER).sum() >= min(2, len(self.runs))
+
+    def curves(self, angles: np.ndarray) -> pd.DataFrame:
+        """Each fitted feature's curve at these angles, in sds."""
+        angles = np.atleast_1d(np.asarray(angles, np.float64))
+        return pd.DataFrame(self.model.curves(angles), pd.Index(angles, name="angle"), self.scaling.features)
+
+    def convergence(self) -> str:
+        runs = self.runs
+        text = (
+            f"{runs['at_best'].sum():,} of {plural(len(runs), 'start')} reached the best log-likelihood"
+            f" ({self.loglik:,.2f}), and {(runs['agreement'] >= SAME_ORDER).sum():,} gave nearly its order."
+        )
+        if self.method == "stochastic":
+            return f"{text} The stochastic method does not converge; its answer depends on the seed."
+        if not self.converged:
+            return f"{text} The best did NOT converge; allow more iterations."
+        return text if self.stable else f"{text} No other start confirms it; ask for more starts."
+
+    def headline(self) -> str:
+        calls = self.cells["call"].value_counts(sort=False)
+        called = "" if self.arcs is None else f" Calls: {', '.join(f'{n:,} {name}' for name, n in calls.items())}."
+        return (
+            f"Ordered {plural(int(self.cells['angle'].count()), 'cell')} on a circle by"
+            f" {plural(len(self.scaling.features), 'feature')}, of whose variance it explains"
+            f" {self.features['variance_explained'].mean():.0%}. A typical cell is placed to within"
+            f" {self.cells['half_width'].median():.2f} radians ({100 * self.level:g}% interval).{called}\n"
+            f"{self.convergence()}\n{self.orientation}"
+        )
+
+    def preview(self) -> pd.DataFrame:
+        return self.features.nlargest(10, "variance_explained").iloc[:, :5]
