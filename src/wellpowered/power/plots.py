@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from wellpowered.core.errors import check_choice
+from wellpowered.core.labels import as_text
 from wellpowered.core.plotting import (
     BLACK,
     BLUE,
@@ -28,10 +29,7 @@ MOST_PANELS = 12
 
 
 def describe(columns: list[str], values: tuple[object, ...], between: str = " ") -> str:
-    return ", ".join(
-        value if isinstance(value, str) else f"{column}{between}{value}"
-        for column, value in zip(columns, values, strict=True)
-    )
+    return ", ".join(f"{column}{between}{as_text(value)}" for column, value in zip(columns, values, strict=True))
 
 
 def split(table: pd.DataFrame, columns: list[str], most: int) -> list[tuple[str, pd.DataFrame]]:
@@ -63,7 +61,7 @@ def curves(study: Study, measure: str | None = None, against: str | None = None)
     table = study.summary.dropna(subset=measure)
     labels = [name for name in study.labels if table[name].nunique() > 1]
     parts = split(table, [name for name in varying if name != against], MOST_PANELS)
-    figure, axes = panels(len(parts), 3, (6.5, 3.6) if len(parts) == 1 else (3.2, 2.6), sharey=True)
+    figure, axes = panels(len(parts), 3, (9.0 / min(len(parts), 3), 3.6 if len(parts) < 3 else 2.8), sharey=True)
     order = [name for name, _ in split(table, labels, MOST_LINES)]
     handles = {}
     for (title, part), ax in zip(parts, axes, strict=True):

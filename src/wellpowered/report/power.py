@@ -93,7 +93,8 @@ def _answer(study: Study) -> list[str]:
     lines = []
     for name, rows in plots.split(table, labels, 6):
         low, high = (state(rows.loc[each]) for each in (rows[measure].idxmin(), rows[measure].idxmax()))
-        span = f"is {low}" if low == high else f"goes from {low} to {high}"
+        least, most = low.split()[0], high.split()[0]
+        span = f"is {least}" if least == most else f"goes from {low} to {high}"
         lines.append(f"{measure.replace('_', ' ').capitalize()}{f' ({name})' if name else ''} {span}.")
     return lines
 
@@ -106,6 +107,7 @@ def _calibration(study: Study) -> list[Verdict]:
         fair = not (held + 3 * table["coverage_se"] < level - 0.01).any()
         checks.append(Verdict(fair, f"{100 * level:g}% intervals held the truth {_span(held)} of the time."))
     if "false_discovery_rate" in table and "fdr" in study.settings:
+        table = table[table["expression"] == "all"] if "expression" in table else table  # It is promised overall only.
         nominal, achieved = study.settings["fdr"], table["false_discovery_rate"]
         fair = not (achieved - 3 * table["false_discovery_rate_se"] > nominal).any()
         checks.append(
