@@ -53,6 +53,13 @@ def test_the_sheet_decides_which_way_round(write):
     pd.testing.assert_frame_equal(wp.io.read_counts(write(COUNTS.T.to_csv()), SHEET).counts, COUNTS)
 
 
+def test_gene_names_join_a_result(write):
+    assert wp.io.read_counts(write(ANNOTATED.to_csv())).with_gene_names(COUNTS[::-2])["gene_name"].tolist() == [
+        "D",
+        "B",
+    ]
+
+
 def test_gene_names_are_kept_and_saved(write, tmp_path):
     wp.save(wp.io.read_counts(write(ANNOTATED.to_csv())), tmp_path / "counts.wp")
     assert wp.load(tmp_path / "counts.wp").gene_names.to_dict() == dict(zip(COUNTS.index, "ABCD", strict=True))

@@ -181,6 +181,13 @@ def test_three_decimals_beside_a_whole_number_are_no_thousands(write):
     assert wp.io.read_speeds(write(text))["v"].max() == 2
 
 
+@pytest.mark.parametrize(
+    "text", ["NA\n007\n", "gene\r\nNA\r\n\r\n007", "Gene ID,why\nNA,a\n007,b\n", "# spike-ins\nNA\n007\n"]
+)
+def test_lists_of_genes(text, write):
+    assert wp.io.read_names(write(text, encoding="utf-16")) == ["NA", "007"]
+
+
 def test_accents_have_one_spelling(write):
     assert wp.io.read_table(write("a,b\ncontro\u0302le,1\ncontrôle,2\n"))["a"].tolist() == ["contrôle"] * 2
 

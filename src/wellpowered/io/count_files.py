@@ -143,14 +143,13 @@ def read_files(
             )
             lengths = np.where(lengths <= 0, 1.0, lengths)
     elif first.tool in QUANTIFIERS:
-        if tx2gene is None and first.names is None:
+        genes = first.names if tx2gene is None else Path(tx2gene)
+        if genes is None:
             raise WellpoweredError(
                 f"{first.tool} counts transcripts. Give a table of transcript and gene with tx2gene= or --tx2gene, to"
                 " sum them by gene."
             )
-        ids, counts, lengths, gene_names = sum_by_gene(
-            ids, values[0], values[1], values[2], first.names if tx2gene is None else Path(tx2gene), notes
-        )
+        ids, counts, lengths, gene_names = sum_by_gene(ids, values[0], values[1], values[2], genes, notes)
     else:
         summary = pd.Index(ids).isin(SUMMARY_ROWS)
         if summary.any():

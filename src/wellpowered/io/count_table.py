@@ -84,11 +84,10 @@ def _id_column(table: Table) -> int:
 
 def _orientation(table: Table, ids: int, others: list[int], samples: pd.DataFrame | None) -> str:
     if samples is not None:
-        in_header = sum(map(bool, best_names(samples, [table.names[each] for each in others])[1]))
-        if in_header == len(samples) and len(others) < 1000:
-            return "rows"
-        in_rows = sum(map(bool, best_names(samples, table.sample(ids))[1]))
-        if in_header != in_rows or in_header:
+        # The first few of either settle it, and tens of thousands of genes are slow to try.
+        header = [table.names[each] for each in others[: max(2 * len(samples), 2000)]]
+        in_header, in_rows = (sum(map(bool, best_names(samples, names)[1])) for names in (header, table.sample(ids)))
+        if in_header or in_rows:
             return "rows" if in_header >= in_rows else "columns"
     if table.keys[ids] in (*SAMPLE_KEYS, *CELL_KEYS):
         return "columns"

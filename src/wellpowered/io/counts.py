@@ -26,6 +26,10 @@ class CountTable(Result, kind="io.CountTable"):
     def headline(self) -> str:
         return f"Counts of {plural(len(self.counts), 'gene')} in {plural(self.counts.shape[1], 'sample')}."
 
+    def with_gene_names(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table indexed by gene, with a last column `gene_name` if the counts came with names."""
+        return table if self.gene_names is None else table.assign(gene_name=self.gene_names.reindex(table.index))
+
 
 def read_counts(
     path: str | Path,

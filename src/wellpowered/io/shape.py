@@ -13,12 +13,13 @@ HEAD_LINES = 200
 HEAD_BYTES = 1 << 17
 FEWEST_HEAD_LINES = 12
 _UNIT = re.compile(r"-|%|\(.*\)|\[.*\]|(?:[µμunm]?[mM]|microns?|px|pixels?|m?s|sec|min|h|frames?|a\.u\.|/)+")
+_PUNCTUATION = re.compile(r"[\W_]+")
 _QUOTED = re.compile(r'"[^"]*"')
 
 
 def key(name: object) -> str:
     """What the spellings of a header have in common: `Track ID`, `TRACK_ID` and `track.id` are `trackid`."""
-    return re.sub(r"[\W_]+", "", str(name).casefold())
+    return _PUNCTUATION.sub("", str(name).casefold())
 
 
 def first_lines(data: bytes) -> tuple[list[str], list[int]]:
@@ -111,7 +112,7 @@ def _is_title(row: list[str], below: list[list[str]], is_apart: bool, expected: 
     is_narrow = filled(row) < filled(following) and bool(row[0])
     if hits >= 2 or (key(first) in expected and not is_narrow):
         return False
-    # Labels can spell a likely name too, so a header further down must start with one, or have no numbers where its rows do.
+    # Labels can spell likely names too, so a header further down needs a second sign that it is one.
     for candidate, after in pairwise(below):
         count, starts_well = _hits(candidate, expected), key(next(filter(None, candidate))) in expected
         stands_out = not _numerals(candidate) and _numerals(after) > 0

@@ -8,7 +8,9 @@ import pandas as pd
 
 from wellpowered.core.errors import WellpoweredError, listing
 from wellpowered.core.labels import require_name
+from wellpowered.io.genes import GENE_ID_KEYS, GENE_NAME_KEYS
 from wellpowered.io.numerals import MISSING, is_numeral
+from wellpowered.io.shape import key
 from wellpowered.io.table import Table, open_table
 
 SAMPLE_KEYS = ("sample", "samplename", "sampleid", "samples", "samplenames", "sampleids")
@@ -42,6 +44,12 @@ def read_values(path: str | Path, columns: Sequence[str] | None = None, *, sheet
     `columns` names those that must be numbers; the others are returned too.
     """
     return values_of(open_table(path, CELL_KEYS, sheet=sheet), columns)
+
+
+def read_names(path: str | Path) -> list[str]:
+    """A list of genes: the first column of a table, with or without a header such as `gene`."""
+    names = [name for name in open_table(path, header=False).frame().iloc[:, 0] if name]
+    return names[1:] if names and key(names[0]) in (*GENE_ID_KEYS, *GENE_NAME_KEYS) else names
 
 
 def values_of(table: Table, columns: Sequence[str] | None = None) -> pd.DataFrame:
