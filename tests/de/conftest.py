@@ -1,8 +1,11 @@
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from anndata import AnnData
+from scipy import sparse
 
 import wellpowered as wp
 
@@ -40,3 +43,17 @@ def plain(fixture):
 @pytest.fixture(scope="session")
 def crossed(fixture):
     return wp.de.fit(fixture("counts"), fixture("samples"), "~ genotype * condition", reference={"genotype": "wt"})
+
+
+@pytest.fixture(scope="session")
+def cells():
+    """Six donors and three cell types. Treatment raises the first ten genes in T cells alone."""
+    rng = np.random.default_rng(1)
+    donor, kind = rng.integers(6, size=900), rng.choice(["B", "T"], 900).astype(object)
+    kind[np.flatnonzero(donor == 0)[:12]] = "rare"
+    kind[-1] = None
+    means = np.exp(rng.normal(0, 1, 200) + rng.normal(0, 0.15, (6, 200)))[donor]
+    means[(kind == "T") & (donor >= 3), :10] *= 5
+    columns = {"donor": [f"d{each}" for each in donor], "kind": kind, "condition": np.where(donor < 3, "ctl", "trt")}
+    obs = pd.DataFrame(columns, [f"cell{each}" for each in range(900)]).astype("category")
+    return AnnData(sparse.csr_matrix(rng.poisson(means).astype(np.float32)), obs=obs.assign(reads=rng.random(900)))

@@ -20,6 +20,7 @@ from wellpowered.de.model import fit_model
 from wellpowered.de.result import Fit, check_fit
 
 MOST_PERMUTATIONS = 10_000
+DRAWS_EACH = 5
 TRIES_EACH = 200
 
 
@@ -65,7 +66,8 @@ def permute(
     """Count the calls after shuffling the compared labels among samples that share their `blocks`.
 
     `blocks` are columns of the sheet; by default the design's other factors. `options` go to `wp.de.test`.
-    Shuffles are distinct, and none is the true grouping under other names.
+    A shuffle that resembles the true labels keeps part of any real effect, so five times as many distinct
+    groupings are drawn as are needed, and those that overlap the true one least are used.
     """
     check_fit(fit)
     wanted = check_count("permutations", permutations, high=MOST_PERMUTATIONS)
@@ -76,7 +78,11 @@ def permute(
     block, block_names = _blocks(fit, variable, blocks)
     truth = design.values[variable]
     members = [np.flatnonzero((block == each) & movable) for each in np.unique(block[movable])]
-    shuffles = list(_shuffles(fit, variable, members, wanted, as_generator(rng)))
+
+    def overlap(labels: np.ndarray) -> float:
+        return round(_overlap(truth[movable], labels[movable], variable in design.levels), 6)
+
+    shuffles = sorted(_shuffles(fit, variable, members, DRAWS_EACH * wanted, as_generator(rng)), key=overlap)[:wanted]
     if not shuffles:
         raise WellpoweredError(
             f"{variable!r} cannot be shuffled within {listing(block_names) or 'the samples'} into any other grouping."
@@ -92,7 +98,7 @@ def permute(
         return (
             int((table["padj"] < alpha).sum()),
             small,
-            _overlap(truth[movable], labels[movable], variable in design.levels),
+            overlap(labels),
         )
 
     index = pd.RangeIndex(1, len(shuffles) + 1, name="permutation")
@@ -159,6 +165,8 @@ def _overlap(truth: np.ndarray, labels: np.ndarray, is_factor: bool) -> float:
     """From 0 for unrelated labels to 1 for the same grouping: Cramér's V, or the size of the correlation."""
     if not is_factor:
         return abs(float(np.corrcoef(truth, labels)[0, 1]))
-    table = pd.crosstab(truth, labels).to_numpy(float)
+    levels, codes = np.unique([truth, labels], return_inverse=True)
+    pairs = codes.reshape(2, -1).T @ [len(levels), 1]
+    table = np.bincount(pairs, minlength=len(levels) ** 2).reshape(len(levels), -1)
     excess = (table**2 / np.outer(table.sum(axis=1), table.sum(axis=0))).sum() - 1
     return math.sqrt(max(excess, 0) / (len(table) - 1))

@@ -86,14 +86,20 @@ def likelihood_ratio(model: Model, reduced: np.ndarray, threads: int | None) -> 
         if is_constant:  # DESeq2 takes the mean of the normalised counts for this fit.
             null, converged = model.base_mean[genes, None] * np.exp(offsets), np.ones(len(genes), bool)
         else:
-            coefficients, converged, *_ = fit_coefficients(counts, reduced, offsets, dispersions)
-            null = glm.means(coefficients, reduced, offsets)
-        full = glm.means(model.coefficients[genes], model.matrix, offsets)
+            coefficients, converged, is_unstable, *_ = fit_coefficients(counts, reduced, offsets, dispersions)
+            null = _floor_unstable(glm.means(coefficients, reduced, offsets), is_unstable)
+        full = _floor_unstable(glm.means(model.coefficients[genes], model.matrix, offsets), model.is_unstable[genes])
         gain = glm.unit_deviance(counts, null, dispersions) - glm.unit_deviance(counts, full, dispersions)
         return gain.sum(axis=1), converged
 
     stat, converged = model.over_expressed(work, threads)
     return stat, converged
+
+
+def _floor_unstable(means: np.ndarray, is_unstable: np.ndarray) -> np.ndarray:
+    """DESeq2 takes the likelihood of genes that it fitted without the floor at their floored means."""
+    means[is_unstable] = np.maximum(means[is_unstable], MEAN_FLOOR)
+    return means
 
 
 def count_outliers(model: Model, cutoff: float | None = None) -> np.ndarray:

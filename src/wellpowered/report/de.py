@@ -181,14 +181,16 @@ def _checks(fit: Fit, table: pd.DataFrame, permutations: Permutations | None) ->
 def _methods(fit: Fit, table: pd.DataFrame) -> tuple[str, list[str]]:
     about, settings = table.attrs, fit.settings
     question = f"against {about['reduced']}" if about["reduced"] else f"of {about['comparison']}"
+    normalised = NORMALISATIONS[settings["size_factors"]] + " of control genes" * settings["control_genes"]
+    normalised += ", with transcript lengths as offsets" * settings["lengths"]
+    question += f", for {about['hypothesis']}" if about["hypothesis"] else ""
+    filtered = " after independent filtering on the mean" * (about["filter_threshold"] is not None)
+    name = TEST_NAMES[about["test"]] + " (Lund et al. 2012)" * (about["test"] == "ql")
     text = (
         f"Counts were modelled as negative binomial with the design {fit.design.formula}, by the method of DESeq2 (Love"
-        " et al. 2014). They were normalised by"
-        f" {NORMALISATIONS[settings['size_factors']]}{' of control genes' * settings['control_genes']}{', with transcript lengths as offsets' * settings['lengths']}."
-        f" Dispersions were shrunk towards a {fit.model.trend.form} trend. P-values are from"
-        f" {TEST_NAMES[about['test']]}{' (Lund et al. 2012)' * (about['test'] == 'ql')}"
-        f" {question}{', for ' + about['hypothesis'] if about['hypothesis'] else ''}, and were adjusted by Benjamini"
-        f" and Hochberg's method{' after independent filtering on the mean' * (about['filter_threshold'] is not None)}."
+        f" et al. 2014). They were normalised by {normalised}. Dispersions were shrunk towards a"
+        f" {fit.model.trend.form} trend. P-values are from {name} {question}, and were adjusted by Benjamini and"
+        f" Hochberg's method{filtered}."
     )
     references = [DESEQ2, FALSE_DISCOVERIES, *[QUASI] * (about["test"] == "ql")]
     if "lfcMLE" in table:

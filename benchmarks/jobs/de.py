@@ -1,0 +1,174 @@
+import time
+from functools import partial
+
+import wellpowered as wp
+from benchmarks import deseq2
+from benchmarks.harness import SHARED, Job, Seconds, command, scratch
+
+PASILLA = "pasilla, 14,599 x 7"
+AIRWAY = "airway, 64,102 x 8"
+YEAST = "yeast_48x2, 7,126 x 96"
+SMALL = "2,000 x 6"
+WIDE = "60,000 x 24"
+HUGE = "20,000 x 1,000"
+PAIRED = "2,000 x 140, 70 pairs"
+TREATED = ("group", "treated", "control")
+REAL = {
+    PASILLA: ("~ type + condition", ("condition", "treated", "untreated")),
+    AIRWAY: ("~ cell + dex", ("dex", "trt", "untrt")),
+    YEAST: ("~ condition", ("condition", "Snf2", "WT")),
+}
+SIMULATED = {SMALL: (2_000, 3), WIDE: (60_000, 12), HUGE: (20_000, 500), PAIRED: (2_000, 70)}
+SIZES = {"small": SMALL, "usual": PASILLA, "large": WIDE}
+CELLS = {"small": 3_000, "usual": 50_000, "large": 500_000}
+
+
+def study(name):
+    """Counts, samples, design and contrast."""
+    if name in REAL:
+        return *deseq2.read_bulk(SHARED, name.partition(",")[0]), *REAL[name]
+    genes, replicates = SIMULATED[name]
+    data = wp.counts.simulate(genes=genes, replicates=replicates, paired=name == PAIRED, rng=1)
+    columns = ["pair", "group"] if name == PAIRED else ["group"]
+    return data.data, data.samples[columns].astype(str), f"~ {' + '.join(columns)}", TREATED
+
+
+def reduced(design):
+    return design.rpartition(" + ")[0] or "~ 1"
+
+
+def ours(name, threads=1, test="wald"):
+    counts, samples, design, contrast = study(name)
+    options = {"test": test, "reduced": reduced(design) if test == "lrt" else None, "threads": threads}
+    return lambda: wp.de.test(wp.de.fit(counts, samples, design, threads=threads), contrast, **options)
+
+
+def crest(name, test="wald"):
+    import numpy as np
+    import polars as pl
+    from crest.tl import DESeq2
+
+    counts, samples, design, contrast = study(name)
+    values, sheet = np.ascontiguousarray(counts[samples.index].T), pl.DataFrame(samples.to_dict("list"))
+    options = {"test": "LRT", "reduced": reduced(design)} if test == "lrt" else {}
+    return lambda: DESeq2(values, sheet, design, quiet=True, **options).results(contrast=contrast)
+
+
+def in_r(task, name):
+    return deseq2.prepare(task, *study(name))
+
+
+def whole_rscript(name):
+    work = in_r("wald", name)
+
+    def with_start_up():
+        start = time.perf_counter()
+        work()
+        return Seconds(time.perf_counter() - start)
+
+    return with_start_up
+
+
+def on_counts(name, function):
+    return partial(getattr(wp.de, function), study(name)[0])
+
+
+def after_fit(name, function):
+    counts, samples, design, contrast = study(name)
+    return partial(function, wp.de.fit(counts, samples, design), contrast)
+
+
+def fit_command(name, *options):
+    counts, samples, design, contrast = study(name)
+    folder = deseq2.write_inputs(counts, samples, scratch())
+    words = "--samples", folder / "samples.csv", "--design", design, "--contrast", *contrast
+    return command("de", "fit", folder / "counts.csv", *words, *options)
+
+
+def transform_command(name):
+    return command("de", "transform", deseq2.write_inputs(*study(name)[:2], scratch()) / "counts.csv", "--no-report")
+
+
+def cells(count):
+    """12 donors, 10 cell types and 10,000 genes, with 200 of them seen in each cell."""
+    import numpy as np
+    import pandas as pd
+    from anndata import AnnData
+    from scipy import sparse
+
+    rng = np.random.default_rng(1)
+    genes = rng.integers(50, size=(count, 200), dtype=np.int32) + np.arange(0, 10_000, 50, dtype=np.int32)
+    values = rng.integers(1, 5, size=genes.size, dtype=np.int8).astype(np.float32)
+    matrix = sparse.csr_matrix((values, genes.ravel(), np.arange(count + 1) * 200), (count, 10_000))
+    donor = rng.integers(12, size=count)
+    obs = pd.DataFrame({"donor": donor, "kind": rng.integers(10, size=count), "group": donor % 2}).astype(str)
+    return AnnData(matrix, obs=obs.astype("category").rename(index=str))
+
+
+def pseudobulk(count):
+    return partial(wp.de.pseudobulk, cells(count), "donor", "kind")
+
+
+def scanpy_sums(count):
+    import scanpy
+
+    return partial(scanpy.get.aggregate, cells(count), ["donor", "kind"], "sum")
+
+
+def groups(count):
+    return partial(wp.de.test_groups, pseudobulk(count)(), "~ group")
+
+
+def pseudobulk_command(count):
+    path = scratch() / "cells.h5ad"
+    cells(count).write_h5ad(path)
+    return command("de", "pseudobulk", path, "--sample", "donor", "--groupby", "kind", "--design", "~ group")
+
+
+def peers(name, test="wald"):
+    return {"crest-sc": partial(crest, name, test), "DESeq2": partial(in_r, test, name)}
+
+
+def if_usual(size, label, *contender):
+    return {label: partial(*contender)} if size == "usual" else {}
+
+
+AFTER_FIT = {
+    "de.permute, 20 shuffles": lambda fit, contrast: wp.de.permute(fit, contrast, rng=1),
+    "report.de, with its plots": lambda fit, contrast: wp.report.de(fit, wp.de.test(fit, contrast)).html(),
+}
+FITS = {SMALL: "small", PASILLA: "usual", AIRWAY: "usual", YEAST: "usual", PAIRED: "large", HUGE: "large"}
+JOBS = [
+    *(Job("de.fit and de.test", size, name, partial(ours, name), peers(name)) for name, size in FITS.items()),
+    Job("de.fit and de.test, two threads", "large", HUGE, partial(ours, HUGE, 2), threads=2),
+    *(
+        job
+        for size, name in SIZES.items()
+        for job in (
+            Job("de.fit and the likelihood-ratio test", size, name, partial(ours, name, test="lrt"),
+                peers(name, "lrt") if size == "usual" else {}),
+            Job("de.fit and the quasi-likelihood test", size, name, partial(ours, name, test="ql"),
+                if_usual(size, "edgeR", in_r, "edger", name)),
+            Job("de.shrink", size, name, partial(after_fit, name, wp.de.shrink),
+                if_usual(size, "DESeq2, normal prior", in_r, "shrink", name)),
+            Job("de.normalized_counts", size, name, partial(on_counts, name, "normalized_counts")),
+            *(Job(f"de.{task}", size, name, partial(on_counts, name, task), if_usual(size, "DESeq2", in_r, task, name))
+              for task in ("vst", "rlog")),
+            *(Job(job, size, name, partial(after_fit, name, function)) for job, function in AFTER_FIT.items()),
+            Job("wellpowered de fit --no-report", size, name, partial(fit_command, name, "--no-report"),
+                if_usual(size, "Rscript with DESeq2", whole_rscript, name)),
+            Job("wellpowered de fit", size, name, partial(fit_command, name)),
+            Job("wellpowered de transform --no-report", size, name, partial(transform_command, name)),
+        )
+    ),
+    *(
+        job
+        for size, count in CELLS.items()
+        for name in [f"{count:,} cells"]
+        for job in (
+            Job("de.pseudobulk", size, name, partial(pseudobulk, count), {"scanpy": partial(scanpy_sums, count)}),
+            Job("de.test_groups", size, name, partial(groups, count)),
+            Job("wellpowered de pseudobulk", size, name, partial(pseudobulk_command, count)),
+        )
+    ),
+]  # fmt: skip
