@@ -1,5 +1,6 @@
 """wellpowered markers: rank and simulate."""
 
+from collections.abc import Container
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -28,9 +29,9 @@ DEMO = (
 )
 
 
-def _names(items: tuple[str, ...], known: object) -> list[str] | None:
+def _names(items: tuple[str, ...], known: Container[str]) -> list[str] | None:
     """Commas part names, except in a name that has one."""
-    return [name for item in items for name in ([item] if item in known else split(item, "", str) or [])] or None  # type: ignore[operator]
+    return [name for item in items for name in ([item] if item in known else split(item, "", str) or [])] or None
 
 
 @app.command
@@ -117,10 +118,7 @@ def rank(
         paths = [run.input(path) for path in (data, labels) if path is not None]
         known = None if truth is None else wp.io.read_table(run.input(truth))
         cells = wp.io.read_cells(data, labels=labels, backed=method != "logreg", genome=genome)
-        if groupby in cells.obs:
-            levels = {str(level) for level in cells.obs[groupby].unique()} if groups else set()
-        else:
-            levels = set()
+        levels = {str(level) for level in cells.obs[groupby].unique()} if groups and groupby in cells.obs else set()
         with run.progress("Ranking") as progress, run.blame(*paths):
             table = wp.markers.rank(
                 cells,

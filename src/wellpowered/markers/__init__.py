@@ -5,6 +5,7 @@ from wellpowered.core.lazy import lazy_exports
 __getattr__, __dir__, __all__ = lazy_exports(
     __name__,
     {
+        "experiment": ["Experiment"],
         "rank": ["rank"],
         "scanpy": ["to_scanpy"],
         "simulate": ["Law", "Simulation", "simulate"],

@@ -10,7 +10,7 @@ DETECTED, TOTAL = 0, 1
 #: Ranks add U - E[U] and its variance.
 EXCESS, VARIANCE = 2, 3
 RANK_FIELDS = 4
-#: Moments add the first value that is not zero, and the sums of differences from it and of their squares.
+#: Moments add an origin, and the sums of differences from it and of their squares, over values that are not zero.
 ORIGIN, FIRST, SECOND = 2, 3, 4
 MOMENT_FIELDS = 5
 #: A statistic that is not of ranks, and its degrees of freedom, wait clear of the ranks' fields.

@@ -3,10 +3,16 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
 from scipy import sparse
 
 from wellpowered.core.errors import WellpoweredError
 from wellpowered.core.jit import kernel
+from wellpowered.core.special import intrinsic
+
+ROWS_AHEAD = 4
 
 
 class Compressed(NamedTuple):
@@ -119,6 +125,20 @@ def count_indices(indices: np.ndarray, counts: np.ndarray) -> None:
         counts[np.uint32(indices[entry])] += 1
 
 
+@intrinsic
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for array[index] to be cached. Any index is safe."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]  # To read, soon, as data.
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *hints])
+
+    return types.void(array, types.int64), build
+
+
 @kernel
 def gather_columns(
     starts: np.ndarray,
@@ -138,6 +158,10 @@ def gather_columns(
     """
     width, one = np.uint64(places.size), np.uint64(1)
     for row in range(starts.size - 1):
+        later = min(row + ROWS_AHEAD, starts.size - 2)
+        for line in range(4):
+            _prefetch(genes, starts[later] + taken[later] + 16 * line)
+            _prefetch(stored, starts[later] + taken[later] + 16 * line)
         start, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
         entry = start + taken[row]
         while entry < stop:

@@ -1,6 +1,6 @@
 """Means and variances of every group in one pass, and Welch's t from them.
 
-Sums are of differences from a group's first value, and groups are merged without subtraction, so a variance that
+Sums are of differences from an origin among a group's values, and groups are merged without subtraction, so a variance that
 should be 0 is exactly 0. Cells are added in their own order, so that every layout gives the same bits.
 """
 
@@ -32,11 +32,14 @@ def _add(sums: np.ndarray, place: np.uint32, value: float, linear: float) -> Non
     detected = sums[place, DETECTED]
     origin = sums[place, ORIGIN] + value * max(1.0 - detected, 0.0)
     difference = value - origin
+    first, second = sums[place, FIRST] + difference, sums[place, SECOND] + difference * difference
+    if np.int64(detected) & 1023 == 1023:  # Move the origin to the mean, in case the first value was far out.
+        mean = origin + first / (detected + 1.0)
+        moved = first - (detected + 1.0) * (mean - origin)
+        origin, first, second = mean, moved, second - (mean - origin) * (first + moved)
     sums[place, DETECTED] = detected + 1.0
     sums[place, TOTAL] += linear
-    sums[place, ORIGIN] = origin
-    sums[place, FIRST] += difference
-    sums[place, SECOND] += difference * difference
+    sums[place, ORIGIN], sums[place, FIRST], sums[place, SECOND] = origin, first, second
 
 
 @kernel

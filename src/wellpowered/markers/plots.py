@@ -64,7 +64,7 @@ def scores(table: pd.DataFrame, count: int = 10, *, groups: Any = None) -> Figur
 def dot_plot(
     table: pd.DataFrame, data: Any, count: int = 5, *, groups: Any = None, genes: Any = None, ax: Axes | None = None
 ) -> Figure:
-    """Top genes by group. A dot's area is the fraction of cells detected, and its colour the mean within the gene's range."""
+    """Top genes by group. A dot's area is the fraction of cells detected, and its colour the mean."""
     found = _read(table, data, count, groups, genes)
     means = np.array([values.mean(axis=0) for values in found.values])
     fractions = np.array([(values != 0).mean(axis=0) for values in found.values])

@@ -14,6 +14,16 @@ from wellpowered.markers.groups import Strata
 from wellpowered.markers.sorting import sort_labelled, sort_space
 
 TILE = 16  # Genes are written out together, to fill whole cache lines.
+#: A part's sums have one more field: TIE_STEP times the last tie that it was seen in, plus its cells in that tie.
+LAST_TIE, TIE_STEP = RANK_FIELDS, 2.0**26
+WIDTH = np.uint64(LAST_TIE + 1)
+
+
+@kernel(inline=True)
+def _add(sums: np.ndarray, place: np.uint64, linear: float, score: int) -> None:
+    sums[place + np.uint64(DETECTED)] += 1.0
+    sums[place + np.uint64(TOTAL)] += linear
+    sums[place + np.uint64(EXCESS)] += score
 
 
 @kernel(fastmath=VECTORISE)
@@ -35,10 +45,9 @@ def _score_stratum(
     strata: Strata,
     space: np.ndarray,
     sums: np.ndarray,
-    last_tie: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Add a stratum's sorted values to `out` (slot, field). `sums` (part, field) is zero before and after."""
+    """Add a stratum's sorted values to `out` (slot, field). `sums`, WIDTH for each part, is zero before and after."""
     tie_of, below = space[0], space[1]
     reference, base = strata.reference[stratum], strata.base[stratum]
     against_rest = strata.against_rest
@@ -56,35 +65,40 @@ def _score_stratum(
     base_negative = np.int64(below[tie_of[negative - 1]]) if negative else 0
     base_spread = _spread(below, np.int64(tie)) + np.float64(base_zeros) * in_base * base
 
-    for index in range(values.size):
-        part, tie = parts[index], np.uint64(tie_of[index])
-        under, through = np.int64(below[tie - np.uint64(1)]), np.int64(below[tie])
-        detected = sums[part, DETECTED]
-        sums[part, DETECTED] = detected + 1.0
-        sums[part, TOTAL] += linear[index]
-        sums[part, EXCESS] += under + through - base + (2 * base_zeros if index >= negative else 0)
-        if not against_rest:
-            # last_tie holds the tie that the part was last seen in, then how many of its cells are in that tie.
-            own = last_tie[part, 1] & -np.int64(last_tie[part, 0] == np.int64(tie))
-            last_tie[part, 0], last_tie[part, 1] = tie, own + 1
-            tied, cells = np.float64(through - under + own), base + detected
-            sums[part, VARIANCE] += (cells - tied) * (cells + tied + 1.0)
+    if against_rest and not negative:  # The usual case, which needs less of the loop below.
+        lift = 2 * base_zeros - base
+        for index in range(values.size):
+            place, tie = np.uint64(parts[index]) * WIDTH, np.uint64(tie_of[index])
+            _add(sums, place, linear[index], np.int64(below[tie - np.uint64(1)]) + np.int64(below[tie]) + lift)
+    else:
+        for index in range(values.size):
+            place, tie = np.uint64(parts[index]) * WIDTH, np.uint64(tie_of[index])
+            under, through = np.int64(below[tie - np.uint64(1)]), np.int64(below[tie])
+            cells = base + sums[place + np.uint64(DETECTED)]
+            _add(sums, place, linear[index], under + through - base + (2 * base_zeros if index >= negative else 0))
+            start = np.int64(tie) * TIE_STEP
+            own = max(sums[place + np.uint64(LAST_TIE)] - start, 0.0)
+            sums[place + np.uint64(LAST_TIE)] = start + own + 1.0
+            tied = through - under + own
+            sums[place + np.uint64(VARIANCE)] += (cells - tied) * (cells + tied + 1.0)
 
     zero_score = np.float64(2 * base_negative + base_zeros - base)
     slots, sizes, weights, factors = strata.slot, strata.size, strata.weight, strata.variance
     for each in range(np.uint64(strata.bounds[stratum]), np.uint64(strata.bounds[stratum + 1])):
-        detected = sums[each, DETECTED]
+        place = each * WIDTH
+        detected = sums[place + np.uint64(DETECTED)]
         zeros, spread = sizes[each] - detected, base_spread
         if not against_rest:
-            spread += sums[each, VARIANCE] + zeros * (in_base + detected) * (base + base_zeros + sizes[each])
-            last_tie[each, 0] = 0
+            spread += sums[place + np.uint64(VARIANCE)] + zeros * (in_base + detected) * (
+                base + base_zeros + sizes[each]
+            )
         slot = slots[each]
         out[slot, DETECTED] += detected
-        out[slot, TOTAL] += sums[each, TOTAL]
-        out[slot, EXCESS] += 0.5 * weights[each] * (sums[each, EXCESS] + zeros * zero_score)
+        out[slot, TOTAL] += sums[place + np.uint64(TOTAL)]
+        out[slot, EXCESS] += 0.5 * weights[each] * (sums[place + np.uint64(EXCESS)] + zeros * zero_score)
         out[slot, VARIANCE] += 3.0 * factors[each] * spread
-        for field in range(RANK_FIELDS):
-            sums[each, field] = 0.0
+        for field in range(LAST_TIE + 1):
+            sums[place + np.uint64(field)] = 0.0
 
 
 @kernel
@@ -129,8 +143,9 @@ def rank_genes(
     values, ordered = np.empty(longest), np.empty(longest)
     parts, ordered_parts = np.empty(longest, np.uint32), np.empty(longest, np.uint32)
     space = sort_space(longest)
-    sums, last_tie = np.zeros((strata.slot.size, RANK_FIELDS)), np.zeros((strata.slot.size, 2), np.int64)
-    tile = np.zeros((TILE, slots, RANK_FIELDS))
+    sums = np.zeros(strata.slot.size * (LAST_TIE + 1))
+    tile = np.zeros((TILE, slots | 1, RANK_FIELDS))  # An odd length keeps its rows out of each other's cache sets.
+    flat = tile.reshape(tile.size)
     ends = np.empty(strata.base.size, np.int64)
 
     for gene in range(genes):
@@ -138,9 +153,10 @@ def rank_genes(
         for entry in range(np.uint64(starts[gene]), np.uint64(starts[gene + 1])):
             cell, value = np.uint32(cells[entry]), np.float64(stored[entry])
             part = part_of[cell]
-            # Dividing first keeps equal shares exactly equal.
-            values[kept], parts[kept] = value / libraries[cell] * LIBRARY if libraries.size else value, part
-            kept += np.uint64((part >= 0) & (value != 0.0))
+            if part >= 0 and value != 0.0:
+                # Dividing first keeps equal shares exactly equal.
+                values[kept], parts[kept] = value / libraries[cell] * LIBRARY if libraries.size else value, part
+                kept += np.uint64(1)
         length = np.int64(kept)
         sort_labelled(values, parts, length, ordered, ordered_parts, space)
         ends[0] = length
@@ -152,12 +168,13 @@ def rank_genes(
             start, stop = ends[stratum - 1] if stratum else 0, ends[stratum]
             _score_stratum(
                 ordered[start:stop], ordered_parts[start:stop], values[start:stop],
-                stratum, strata, space, sums, last_tie, tile[gene % TILE],
+                stratum, strata, space, sums, tile[gene % TILE],
             )  # fmt: skip
         if gene % TILE == TILE - 1 or gene == genes - 1:
             first = np.uint64(first_gene + gene - gene % TILE)
             for slot in range(slots):
-                for place in range(gene % TILE + 1):
-                    for field in range(RANK_FIELDS):
+                for field in range(RANK_FIELDS):
+                    for place in range(gene % TILE + 1):
                         fields[field, slot, first + np.uint64(place)] = tile[place, slot, field]
-                        tile[place, slot, field] = 0.0
+            for index in range(flat.size):
+                flat[index] = 0.0

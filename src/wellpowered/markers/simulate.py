@@ -81,7 +81,7 @@ def simulate(
     """
     from anndata import AnnData
 
-    cells, genes = check_count("cells", cells, 2, 100_000_000), check_count("genes", genes, 1, 10_000_000)
+    cells, genes = check_count("cells", cells, 2, 50_000_000), check_count("genes", genes, 1, 10_000_000)
     clusters, cluster_cells = check_count("clusters", clusters), check_count("cluster_cells", cluster_cells)
     markers = check_count("markers", markers, 0)
     check_limit("Cells times genes", cells * genes, MOST_VALUES)

@@ -9,13 +9,13 @@ from wellpowered.core.threads import Progress, blocks, thread_imap, thread_map
 from wellpowered.markers import moments
 from wellpowered.markers.fields import MOMENT_FIELDS
 from wellpowered.markers.groups import Comparison
-from wellpowered.markers.layouts import Block, Compressed, compress, exact_float, gather_columns
+from wellpowered.markers.layouts import Block, Compressed, as_sparse, compress, exact_float, gather_columns
 from wellpowered.markers.matrix import EVERY, SMALLEST_PIECE, Matrix, Piece, Place, balanced
 from wellpowered.markers.ranksums import rank_genes
 from wellpowered.markers.scale import Scale
 
 #: Entries taken from each row at a visit. Fewer waste the visit, and more spill the columns from the cache.
-ENTRIES_A_VISIT = 96
+ENTRIES_A_VISIT = 48
 DENSE_STRIPE = 2048
 
 
@@ -81,7 +81,7 @@ def tally_moments(
         moments.add_rows(*block[:3], rows, ends, libraries, scale.log_base, fields, span.start, span.stop)
 
     if matrix.by_gene:
-        _each_column_block(matrix, add_columns, progress)
+        _each_column_block(matrix, add_columns, progress, in_order=True)
         return
     fields[:MOMENT_FIELDS] = 0.0
     for cells, block in thread_imap(
@@ -98,12 +98,19 @@ def tally_moments(
 
 
 def _each_column_block(
-    matrix: Matrix, task: Callable[[np.ndarray, np.ndarray, np.ndarray, int], None], progress: Progress | None
+    matrix: Matrix,
+    task: Callable[[np.ndarray, np.ndarray, np.ndarray, int], None],
+    progress: Progress | None,
+    in_order: bool = False,
 ) -> None:
     def run(place: Place, block: Block) -> None:
         assert isinstance(block, Compressed)
-        values = block.values.astype(exact_float(block.values.dtype), copy=False)
-        task(block.starts, block.indices.astype(np.int32, copy=False), values, place.genes.start)
+        cells, values = block.indices, block.values
+        if in_order and not block.ordered:
+            ordered = as_sparse(block).sorted_indices()
+            cells, values = ordered.indices, ordered.data
+        values = values.astype(exact_float(values.dtype), copy=False)
+        task(block.starts, cells.astype(np.int32, copy=False), values, place.genes.start)
 
     for place, _ in matrix.each(run):
         if progress is not None:
