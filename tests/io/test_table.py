@@ -136,7 +136,9 @@ def test_a_decimal_comma_after_many_whole_numbers(write):
     assert wp.io.read_speeds(write("well;v\n" + "A1;2\n" * 500 + "A2;0,5\n"))["v"].iloc[-1] == 0.5
 
 
-@pytest.mark.parametrize(("delimiter", "mark"), [(";", "."), ("\t", "."), ("\t", ","), (",", ","), (";", "'")])
+@pytest.mark.parametrize(
+    ("delimiter", "mark"), [(";", "."), ("\t", "."), ("\t", ","), (",", ","), (",", "."), (";", "'")]
+)
 def test_thousands_in_counts(delimiter, mark, write):
     values = np.random.default_rng(1).lognormal(6, 1.5, (200, 3)).astype(int) % 1_000_000
     table = pd.DataFrame(values, columns=list("abc")).map(lambda value: f"{value:,}".replace(",", mark))

@@ -13,8 +13,8 @@ _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
 _INFINITY = r"(?i:inf|infinity)"
 _NUMERAL = re.compile(rf"[-+−]?(?:[0-9]+(?:[.,{_SPACES}][0-9]+)*[.,]?|[.,][0-9]+){_EXPONENT}")
 _OTHER = {".": ",", ",": "."}
-# Written freely, one number in ten has fewer than three decimals; this many without one are no accident.
-_CONVINCING = 60
+# Written freely, one number in ten has fewer than three decimals; so many without one are no accident.
+_SUSPICIOUS, _CONVINCING = 5, 60
 
 
 def is_numeral(cell: str) -> bool:
@@ -56,19 +56,17 @@ def decimal_mark(cells: pa.Array, delimiter: str, *, whole: bool = False) -> str
     seen = "." if points else ","
     if count(pc.match_substring_regex(numbers, "[0-9]{4}")):  # Thousands are not grouped here.
         return seen
-    has_small_integers = len(numbers) > points + commas
-    if seen == "." and delimiter == ",":
+    if (seen, delimiter, whole) == (".", ",", False):
         return "."
+    # Grouped numbers come with plain ones just under 1,000.
+    straddles = count(pc.match_substring_regex(numbers, "^[0-9]{3}$")) >= 3
     is_usual = whole and (delimiter, seen) == (";", ".")  # Counts from where the decimal mark is a comma.
-    if (
-        points + commas >= (5 if is_usual else _CONVINCING)
-        and count(pc.match_substring_regex(numbers, "^[0-9]{3}$")) >= 3
-    ):
+    if straddles and points + commas >= (_SUSPICIOUS if is_usual else _CONVINCING):
         return _OTHER[seen]
     if delimiter == ";":
-        return None if whole or (seen == "." and has_small_integers) else seen
+        return None if whole or (seen == "." and len(numbers) > points) else seen
     if seen == ".":
-        return None if whole and has_small_integers and points >= 5 else "."
+        return None if whole and straddles and points >= _SUSPICIOUS else "."
     return "." if whole else None
 
 

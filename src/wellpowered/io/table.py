@@ -136,7 +136,8 @@ class Table:
         kinds = dict.fromkeys(numbers, pa.int64() if is_whole else pa.float64())
         columns, lines = self.body.read(text, kinds, self._mark or ".")
         floats = [columns[each] for each in numbers if pa.types.is_floating(columns[each].type)]
-        if floats and self._mark is None and self._delimiter != "," and not any(map(_rules_out_grouping, floats)):
+        may_be_grouped = self._mark is None and isinstance(self.body, TextBody) and (whole or self._delimiter != ",")
+        if floats and may_be_grouped and not any(map(_rules_out_grouping, floats)):
             return self.body.read([*text, *numbers], {}, ".")
         return columns, lines
 
