@@ -27,6 +27,7 @@ from wellpowered.power.loop import Checkpoint
 
 #: A method counts as holding the false discovery rate up to this multiple of the nominal one.
 TOLERATED = 2
+TEST_NAMES = {"wald": "Wald", "lrt": "likelihood ratio", "ql": "quasi-likelihood"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,6 +73,7 @@ def compare(
     genes: int | None = None,
     methods: Sequence[str] = tuple(METHODS),
     alpha: float = 0.05,
+    test: Literal["wald", "lrt", "ql"] = "lrt",
     replicates: int = 20,
     layer: str | None = None,
     rng: Seed = None,
@@ -91,12 +93,19 @@ def compare(
         Simulate the design and effects of a worked example in place of those of the counts, which are then optional.
     genes
         How many to simulate. Default: as many as the counts have, up to 10,000.
+    test
+        The test of `de` for the methods that give counts or factors.
     effects
         As for `wp.counts.simulate`. By default 10% of genes differ between groups, and half between batches by as
         much as the counts show.
     """
     generator, pilot, notes = as_generator(rng), None, list[str]()
-    settings: dict[str, Any] = {"methods": tuple(methods), "alpha": alpha, "genes": 10_000 if genes is None else genes}
+    settings: dict[str, Any] = {
+        "methods": tuple(methods),
+        "alpha": alpha,
+        "test": test,
+        "genes": 10_000 if genes is None else genes,
+    }
     if example is None and (counts is None or not as_list(batch) or keep is None):
         raise WellpoweredError("Give counts with their batch and the group to keep, or choose a worked example.")
     if counts is None and law != "nb":
@@ -188,4 +197,5 @@ def _in_words(experiment: Experiment, replicates: int, source: str) -> str:
         f" {shares[BATCH]:.0%} a batch effect only and {shares[GROUP | BATCH]:.0%} both. Log2 fold changes are"
         f" {size(effects.log2_fold_change)} between groups and {size(effects.batch_log2_fold_change)} between batches"
         + (f", and differ between the groups by {size(effects.interaction)}." if np.any(effects.interaction) else ".")
+        + f" Counts get the {TEST_NAMES[experiment.test]} test."
     )

@@ -16,6 +16,7 @@ from wellpowered.counts.draw import choose_genes, draw
 from wellpowered.counts.effects import BATCH, GROUP, Effects, Truth, draw_truth
 from wellpowered.counts.layout import Layout, make_layout
 from wellpowered.counts.model import Model, model
+from wellpowered.de.testing import TESTS
 
 MOST_COUNTS = 20_000_000
 FEWEST_GENES = 100
@@ -38,6 +39,8 @@ class Experiment:
     effects: Effects = field(default_factory=Effects)
     methods: Sequence[str] = tuple(METHODS)
     alpha: float = 0.05
+    #: The Wald test calls too many genes where dispersions are high, whatever is done about the batch.
+    test: str = "lrt"
 
     labels: ClassVar[tuple[str, ...]] = ("method",)
 
@@ -48,6 +51,7 @@ class Experiment:
             raise WellpoweredError("methods must be a list of one or more names.")
         for name in self.methods:
             check_choice("method", name, METHODS)
+        check_choice("test", self.test, TESTS)
         check_number("alpha", self.alpha, 0, 1, strict=True)
         layout = self.samples
         check_limit(
@@ -72,7 +76,7 @@ class Experiment:
         rows = choose_genes(pilot, int(self.genes), rng)
         drawn = draw(pilot, layout, self.effects, rng, rows=rows, clean=CLEAN in self.methods)
         controls = drawn.truth.kind == (BATCH if (drawn.truth.kind == BATCH).any() else 0)
-        return Table(drawn.counts.astype(np.float64), drawn.clean, controls, layout, self.alpha), drawn.truth
+        return Table(drawn.counts.astype(np.float64), drawn.clean, controls, layout, self.alpha, self.test), drawn.truth
 
     def fit(self, data: Table, rng: np.random.Generator) -> tuple[Table, dict[str, Answer | None]]:
         answers: dict[str, Answer | None] = dict.fromkeys(self.methods)

@@ -41,6 +41,8 @@ class Table:
     controls: np.ndarray
     layout: Layout
     alpha: float
+    #: The test of `de` that counts get.
+    test: str
 
     @cached_property
     def size_factors(self) -> np.ndarray:
@@ -74,12 +76,13 @@ class Table:
         return remove_linear(self.logs, fit_linear(self.logs, unwanted, self.groups), unwanted)
 
 
-def _test_counts(table: Table, counts: np.ndarray, covariates: np.ndarray | None = None) -> Answer:
-    """The Wald test of `de`, with its default settings."""
+def _test_counts(
+    table: Table, counts: np.ndarray, covariates: np.ndarray | None = None, test: str | None = None
+) -> Answer:
     matrix = table.model if covariates is None else np.column_stack([table.model, covariates])
     model = fit_model(counts, matrix)
     groups = [table.layout.group == code for code in (0, 1)]
-    tested = test_contrast(model, np.eye(matrix.shape[1])[1], groups=groups, alpha=table.alpha)
+    tested = test_contrast(model, np.eye(matrix.shape[1])[1], test=test or table.test, groups=groups, alpha=table.alpha)
     values = log_counts(counts, model.factors) if covariates is None else table.without(covariates)
     return Answer(tested.log2_fold_change, tested.pvalue, tested.padj, values)
 
@@ -123,6 +126,7 @@ METHODS: dict[str, Callable[[Table, np.random.Generator], Answer]] = {
     CLEAN: lambda table, _: _test_counts(table, np.asarray(table.clean)),
     IGNORE: lambda table, _: _test_counts(table, table.counts),
     DESIGN: lambda table, _: _test_counts(table, table.counts, table.batches),
+    f"{DESIGN} (Wald)": lambda table, _: _test_counts(table, table.counts, table.batches, "wald"),
     "combat-seq": lambda table, _: _test_counts(table, combat_seq(table.counts, table.layout.batch, table.groups)[0]),
     "combat": _combat,
     "combat non-parametric": partial(_combat, parametric=False),

@@ -248,6 +248,7 @@ def compare(
     genes: int | None = None,
     methods: str | None = None,
     alpha: float = 0.05,
+    test: Literal["wald", "lrt", "ql"] = "lrt",
     replicates: int = 20,
     restart: Annotated[bool, Parameter(negative=())] = False,
     seed: Seed = DEFAULT_SEED,
@@ -273,6 +274,8 @@ def compare(
         Only these, with commas between them.
     alpha
         The nominal false discovery rate.
+    test
+        The test of `de fit` for the methods that give counts or factors.
     replicates
         How many experiments to simulate.
     restart
@@ -297,6 +300,7 @@ def compare(
                 law=law,
                 genes=genes,
                 alpha=alpha,
+                test=test,
                 replicates=replicates,
                 rng=seed,
                 threads=run.threads,

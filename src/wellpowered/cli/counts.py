@@ -78,11 +78,14 @@ class EffectOptions:
 
 
 def gene_names(run: Run, text: str) -> list[str]:
-    """The names in a file, a line each, or in a list with commas."""
+    """The names in the first column of a file, or in a list with commas."""
     if not os.path.isfile(text):  # noqa: PTH113  Path.is_file raises where the list is too long for a file name.
         return [name.strip() for name in text.split(",")]
-    lines = run.input(Path(text)).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    return [name for line in lines if (name := line.strip().strip('"'))]
+    from wellpowered.io.table import open_table
+
+    names = open_table(run.input(Path(text)), header=False).frame().iloc[:, 0].tolist()
+    is_header = names[0].casefold() in ("gene", "genes", "gene_id", "id", "name")
+    return [name for name in names[is_header:] if name]
 
 
 @app.command

@@ -157,7 +157,7 @@ def batch_comparison(result: "Comparison") -> Report:
         Section("The design", [Table(result.table, "Samples by batch and group.")]),
     ]
     methods = (
-        f"{result.setting} Counts were tested by the Wald test of a negative binomial model (Love et al. 2014): as they"
+        f"{result.setting} They were modelled as negative binomial (Love et al. 2014): as they"
         " were, with the batch or hidden factors in the design (Leek 2014; Risso et al. 2014), or after ComBat-seq"
         " (Zhang et al. 2020). Log values after ComBat (Johnson et al. 2007) or linear removal were tested by a"
         f" moderated t test (Ritchie et al. 2015). Genes were called at an adjusted p-value under {result.alpha:g}."
