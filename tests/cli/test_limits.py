@@ -19,7 +19,7 @@ COMMANDS = {
     "cells in a workbook": "migration fit corner.xlsx",
     "dense cells": "counts check sparse.h5ad",
     "dense cells to correct": "batch correct sparse.h5ad --samples cells.csv --batch a",
-    "dense cells to order": "cycle fit sparse.h5ad",
+    "dense cells to order": "cycle fit sparse.h5ad --max-features 30000",
     "links between spots": "migration speeds layout.csv",
     "design columns": "de fit counts.csv --samples samples.csv --design ~a*b*c*d",
     "design columns to keep": "batch correct counts.csv --samples samples.csv --batch a --keep ~b*c*d",
