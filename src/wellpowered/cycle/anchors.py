@@ -20,8 +20,8 @@ from wellpowered.cycle.table import Table, as_names, locate, require
 SPELLINGS = {"G1": 0, "G0": 0, "G0G1": 0, "G1G0": 0, "S": 1, "G2M": 2, "G2": 2, "M": 2}
 BLANK_LABELS = ("", "NA", "NAN", "NONE", "UNKNOWN", "UNDETERMINED", "UNLABELLED", "UNLABELED")
 MOST_LABELLED = 20_000
-#: Markers of two phases must peak this far apart, in radians, to tell which way the cycle runs.
-CLOSEST_PEAKS = 0.2
+#: Markers of two phases tell which way the cycle runs only if they peak neither together nor nearly opposite.
+CLOSEST_PEAKS, FARTHEST_PEAKS = np.radians([12, 145])
 #: The markers of a phase must peak together: the length of their mean direction, weighted by amplitude.
 LEAST_COHERENCE = 0.4
 
@@ -143,8 +143,8 @@ def _arcs_of_markers(model: Model, markers: dict[int, np.ndarray]) -> tuple[np.n
         return None, 1, f"The markers ({counts}) are scattered round the circle."
     centres = {code: np.pi / 2 - np.angle(total) for code, total in sums.items()}
     apart = np.abs(difference(np.array([*centres.values()]), np.roll([*centres.values()], 1)))
-    if apart.min() < CLOSEST_PEAKS or (len(markers) == 2 and apart.max() > np.pi - CLOSEST_PEAKS):
-        return None, 1, f"The markers ({counts}) peak together, or opposite each other."
+    if apart.min() < CLOSEST_PEAKS or (len(markers) == 2 and apart.max() > FARTHEST_PEAKS):
+        return None, 1, f"The markers ({counts}) peak together or nearly opposite; add G1 markers, or label some cells."
     opposite = np.angle(-np.exp(1j * np.array([*centres.values()])).sum())
     middles = np.array([centres.get(code, opposite) for code in range(3)])
     direction = 1 if wrap(middles[1] - middles[0]) < wrap(middles[2] - middles[0]) else -1

@@ -21,6 +21,8 @@ from wellpowered.cycle.table import read_table
 
 #: More cells cost more, and would show up how each rival is too simple, not whether the curve is closed.
 MOST_CELLS = 1000
+#: Cells this many sds from the centre are left out: every shape would bend to reach them.
+OUTLYING = 4.5
 #: The bootstrap of a rival stops once this many replicates have matched the data (Besag and Clifford 1991).
 ENOUGH_MATCHES = 10
 NAMES = {"cloud": "a Gaussian cloud", "clusters": "up to four clusters", "trajectory": "an open trajectory"}
@@ -128,7 +130,8 @@ def _components(data: Prepared) -> np.ndarray:
     axes = axes[:, lengths > 1e-3 * lengths[0]]
     # A cell that lacks many values would be put near the centre.
     usable = np.flatnonzero(missing.mean(axis=1) <= max(0.25, np.median(missing.mean(axis=1))))
-    return residuals[usable[thin(len(usable), MOST_CELLS)]] @ axes
+    scores = residuals[usable[thin(len(usable), MOST_CELLS)]] @ axes
+    return scores[(whiten(scores) ** 2).sum(axis=0) < OUTLYING**2]
 
 
 def _replicate(name: str, shape: Shape, cells: int, used: int, rng: np.random.Generator) -> float:

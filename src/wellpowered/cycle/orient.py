@@ -39,7 +39,7 @@ def to_phases(model: Model, phases: np.ndarray) -> Turn:
 
 
 def by_sequence(model: Model, features: list[int]) -> Turn:
-    """The first feature peaks at 0. The second peaks within half a turn after it, or if there is a third, before that."""
+    """The first feature peaks at 0. A second peaks within half a turn after it; three or more follow in order."""
     first, *others = peaks(model)[features]
     if not others:
         return float(first), by_rule(model)[1]

@@ -12,6 +12,8 @@ from wellpowered.core.special import exp, log
 DIMENSIONS = 4
 #: Added to the covariance of whitened points, so that no shape is thinner than its classes are apart.
 BLUR = 0.02
+#: An end of an open curve is the mean of this many classes. One alone could be flung out at little cost.
+END = 3
 
 
 @kernel(fastmath=VECTORISE)
@@ -57,11 +59,11 @@ def _weigh(
 
 
 @kernel
-def _distance(means: np.ndarray, first: int, second: int) -> float:
-    squares = 0.0
-    for row in range(DIMENSIONS):
-        squares += (means[first, row] - means[second, row]) ** 2
-    return math.sqrt(squares)
+def _between_ends(table: np.ndarray, column: int) -> float:
+    total, last = 0.0, table.shape[0] - 1
+    for k in range(min(END, last)):
+        total += table[last - k, column] - table[k, column]
+    return total / END
 
 
 @kernel
@@ -77,13 +79,13 @@ def fit_shape(
 ) -> float:
     """Climb from the class sums in `sums`, and return the log-likelihood less a constant.
 
-    `points` is (dimension, cell) and `table` (class, function). If `gap` > 0, the first and last classes are held
-    that share of the curve's length apart. Leaves the new `sums`, the classes' `means` and the noise's Cholesky `factor`.
+    `points` is (dimension, cell) and `table` (class, function). The two ends are held at least `gap` times the
+    curve's length apart. Leaves the new `sums`, the classes' `means` and the Cholesky `factor` of the noise.
     """
     cells, (classes, functions) = points.shape[1], table.shape
     work, scaled = np.empty((classes + DIMENSIONS + 1, cells)), np.empty((classes, DIMENSIONS))
     moments, gram = np.empty((DIMENSIONS, DIMENSIONS)), np.empty((functions, functions))
-    vector, shares, pull = np.empty(functions), np.empty(classes), np.empty(classes)
+    vector, shares, pull = np.empty(functions), np.empty(classes), np.empty((classes, 1))
     for row in range(DIMENSIONS):
         for column in range(DIMENSIONS):
             moment = 0.0
@@ -101,17 +103,17 @@ def fit_shape(
         cholesky(gram)
         for target in range(DIMENSIONS + 1):  # The last is the cheapest way to move the two ends apart.
             for row in range(functions):
-                vector[row] = table[classes - 1, row] - table[0, row] if target == DIMENSIONS else 0.0
+                vector[row] = _between_ends(table, row) if target == DIMENSIONS else 0.0
                 for k in range(classes * (target < DIMENSIONS)):
                     vector[row] += table[k, row] * sums[k, target + 1]
             solve_lower(gram, vector)
             solve_transposed(gram, vector)
             for k in range(classes):
-                pull[k] = 0.0
+                pull[k, 0] = 0.0
                 for row in range(functions):
-                    pull[k] += table[k, row] * vector[row]
+                    pull[k, 0] += table[k, row] * vector[row]
                 if target < DIMENSIONS:
-                    means[k, target] = pull[k]
+                    means[k, target] = pull[k, 0]
         for attempt in range(2):
             for row in range(DIMENSIONS):
                 for column in range(row + 1):
@@ -126,14 +128,20 @@ def fit_shape(
                 for row in range(DIMENSIONS):
                     scaled[k, row] = means[k, row]
                 solve_lower(factor, scaled[k])
-                length += _distance(scaled, k, max(k - 1, 0))
-            stretch = gap * length / (_distance(scaled, 0, classes - 1) + 1e-12) - 1.0
+                squares = 0.0
+                for row in range(DIMENSIONS):
+                    squares += (scaled[k, row] - scaled[max(k - 1, 0), row]) ** 2
+                length += math.sqrt(squares)
+            squares = 1e-24
+            for row in range(DIMENSIONS):
+                squares += _between_ends(scaled, row) ** 2
+            stretch = gap * length / math.sqrt(squares) - 1.0
             if attempt or stretch <= 0.0:
                 break
             for row in range(DIMENSIONS):
-                shift = stretch * (means[classes - 1, row] - means[0, row]) / (pull[classes - 1] - pull[0])
+                shift = stretch * _between_ends(means, row) / _between_ends(pull, 0)
                 for k in range(classes):
-                    means[k, row] += shift * pull[k]
+                    means[k, row] += shift * pull[k, 0]
         for k in range(classes):
             shares[k] = sums[k, 0] / cells if free_shares else 1.0 / classes
         previous, loglik = loglik, _weigh(points, scaled, factor, shares, work, sums) - cells * log_determinant

@@ -10,8 +10,8 @@ from wellpowered.cycle.basis import TURN, Basis, grid
 from wellpowered.cycle.shape_kernel import BLUR, DIMENSIONS, fit_shape
 
 CLASSES = 24
-#: An open trajectory's ends are at least this share of its length apart, as those of a circle less 65 degrees are.
-GAP = 0.21
+#: An open trajectory's ends are at least this share of its length apart, as those of a circle less 80 degrees are.
+GAP = 0.32
 MOST_CLUSTERS = 4
 SCOUT_ITERATIONS, ITERATIONS = 5, 40
 
@@ -93,7 +93,7 @@ def clusters(points: np.ndarray, closed: Shape) -> Shape:
 
 
 def trajectory(points: np.ndarray, closed: Shape) -> Shape:
-    """An open curve of degree five, started from the loop cut at its thinnest and elsewhere, and from the first axes."""
+    """An open curve of degree five, started from the loop cut at its thinnest and elsewhere, and from axes."""
     mass = closed.sums[:, 0] / (np.linalg.norm(np.roll(closed.means, 1, axis=0) - closed.means, axis=1) + 1e-9)
     thinnest = int((mass + np.roll(mass, 1) + np.roll(mass, -1)).argmin())
     cuts = [np.roll(closed.sums, -thinnest - turn, axis=0) for turn in range(0, CLASSES, CLASSES // 3)]

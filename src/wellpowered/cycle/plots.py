@@ -1,0 +1,220 @@
+"""Plots of a fitted cycle."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from wellpowered.core.plotting import BLACK, BLUE, DIVERGING, GREEN, GREY, ORANGE, RED, panel, panels, plot, shorten
+from wellpowered.core.random import thin
+from wellpowered.cycle.basis import TURN, grid
+from wellpowered.cycle.evidence import Test
+from wellpowered.cycle.result import Fit
+from wellpowered.cycle.scores import align
+from wellpowered.cycle.summaries import CALLS
+from wellpowered.cycle.table import require
+
+CALL_COLOURS = (BLUE, ORANGE, GREEN, GREY)
+ANGLE_COLOURS = "twilight_shifted"
+QUARTERS = ("0", "π/2", "π", "3π/2", "2π")
+MOST_POINTS = 20_000
+MOST_NAMED = 14
+
+
+def _angle_axis(ax: Axes, which: str = "x") -> None:
+    getattr(ax, f"set_{which}ticks")(np.linspace(0, TURN, 5), QUARTERS)
+    getattr(ax, f"set_{which}lim")(0, TURN)
+
+
+def _dots(count: int) -> dict[str, Any]:
+    return {"s": 12 if count < 500 else 5, "alpha": 0.7 if count < 1500 else 0.4, "lw": 0, "rasterized": True}
+
+
+def _sampled(fit: Fit) -> pd.DataFrame:
+    return fit.cells.iloc[fit.sample_rows]
+
+
+@plot
+def curves(fit: Fit, features: Sequence[str] | None = None) -> Figure:
+    """Features against angle, with their curves: by default the 12 clearest. Any of the 60 clearest can be named."""
+    names = fit.sample.columns
+    names = names[:12] if features is None else names[require(features, names, "feature among the 60 clearest called")]
+    figure, axes = panels(len(names), 4, (2.4, 2.0), sharex=True)
+    cells, fitted = _sampled(fit), fit.curves(np.linspace(0, TURN, 200))
+    for name, ax in zip(names, axes, strict=True):
+        for call, colour in zip(CALLS, CALL_COLOURS, strict=True):
+            if (chosen := (cells["call"] == call).to_numpy()).any():
+                ax.scatter(cells["angle"][chosen], fit.sample[name][chosen], color=colour, **_dots(2 * len(cells)))
+        ax.plot(fitted.index, fitted[name], color=BLACK)
+        ax.set_title(f"{shorten(name, 18)} ({fit.features.at[name, 'variance_explained']:.0%})")
+        _angle_axis(ax)
+    figure.supxlabel("angle", fontsize=9)
+    figure.supylabel("value in sds", fontsize=9)
+    return figure
+
+
+@plot
+def ring(fit: Fit, *, ax: Axes | None = None) -> Figure:
+    """Cells in the plane of the cycle, on which the fitted ring is the unit circle."""
+    figure, ax = panel(ax, (5.4, 4.4))
+    fitted = fit.features.loc[fit.sample.columns]
+    sigma, cells = fitted["sigma"].to_numpy(), _sampled(fit)
+    waves = (fitted["amplitude"] * np.exp(1j * fitted["phase"])).to_numpy() / sigma
+    projection = np.linalg.pinv(np.column_stack([waves.imag, waves.real]), rcond=1e-6)
+    x, y = projection @ (fit.sample.fillna(0).to_numpy() / sigma).T
+    if fit.arcs is None:
+        points = ax.scatter(
+            x,
+            y,
+            c=cells["angle"],
+            cmap=ANGLE_COLOURS,
+            vmin=0,
+            vmax=TURN,
+            **_dots(len(x)) | {"lw": 0.2},
+            edgecolors=GREY,
+        )
+        figure.colorbar(points, ax=ax, shrink=0.7, label="angle").set_ticks(
+            list(np.linspace(0, TURN, 5)), labels=QUARTERS
+        )
+    else:
+        ax.scatter(x, y, c=np.array(CALL_COLOURS)[cells["call"].cat.codes], **_dots(len(x)))
+        handles = [Line2D([], [], marker="o", ls="", color=colour) for colour in CALL_COLOURS]
+        ax.legend(handles, CALLS, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.plot(np.cos(np.linspace(0, TURN, 200)), np.sin(np.linspace(0, TURN, 200)), color=BLACK, lw=1)
+    ax.set(xlabel="cosine axis", ylabel="sine axis", aspect="equal")
+    return figure
+
+
+@plot
+def phases(fit: Fit, *, ax: Axes | None = None) -> Figure:
+    """Where on the circle each feature peaks, at a radius of its amplitude. `ax` must be polar."""
+    figure, ax = panel(ax, (5.4, 5.0), projection="polar")
+    table = fit.features.dropna(subset="amplitude").sort_values("amplitude", ascending=False)
+    reach = 1.1 * table["amplitude"].iloc[0] + 1e-9
+    ax.scatter(table["peak"], table["amplitude"], s=14, color=BLUE, alpha=0.7, lw=0)
+    # A name goes in the free slot round the rim that is nearest its feature.
+    slots = list(grid(36))
+    for name, row in table.head(MOST_NAMED).iterrows():
+        slot = slots.pop(int(np.cos(np.array(slots) - row["peak"]).argmax()))
+        ax.plot([row["peak"], slot], [row["amplitude"], reach], color=GREY, lw=0.5)
+        flipped = np.cos(slot) < 0
+        ax.text(
+            slot,
+            1.03 * reach,
+            shorten(name, 12),
+            rotation=np.degrees(slot) + 180 * flipped,
+            rotation_mode="anchor",
+            ha="right" if flipped else "left",
+            va="center",
+            fontsize=8,
+        )
+    if fit.arcs is not None:
+        for start, end, call, colour in zip(fit.arcs, [*fit.arcs[1:], TURN], CALLS, CALL_COLOURS, strict=False):
+            ax.fill_between(np.linspace(start, end, 60), 0, reach, color=colour, alpha=0.15, lw=0, label=call)
+        figure.legend(loc="upper right")
+    ax.set_ylim(0, reach)
+    ax.set_xticks(grid(4), [""] * 4)
+    for angle, text in zip(grid(4), QUARTERS, strict=False):
+        ax.text(angle, 0.93 * reach, text, ha="center", va="center", color=GREY)
+    ax.yaxis.set_major_locator(MaxNLocator(3, prune="both"))
+    return figure
+
+
+@plot
+def heatmap(fit: Fit, *, ax: Axes | None = None) -> Figure:
+    """Cells in order of angle, and the clearest features in order of their peaks."""
+    names = fit.features.loc[fit.sample.columns, "peak"].sort_values().index
+    figure, ax = panel(ax, (8.0, 1.6 + 0.12 * len(names)))
+    angles = _sampled(fit)["angle"].to_numpy()
+    order = np.argsort(angles)[: np.isfinite(angles).sum()]
+    values = fit.sample[names].to_numpy()[order].T
+    image = ax.imshow(values, aspect="auto", cmap=DIVERGING, vmin=-2.5, vmax=2.5, interpolation_stage="data")
+    ax.set_yticks(range(len(names)), [shorten(name, 20) for name in names], fontsize=7)
+    ax.set_xticks(np.searchsorted(angles[order], np.linspace(0, TURN, 5)) - 0.5, QUARTERS)
+    ax.set_xlabel("cells in order of angle")
+    figure.colorbar(image, ax=ax, shrink=0.7, label="value in sds")
+    return figure
+
+
+@plot
+def convergence(fit: Fit) -> Figure:
+    """The starts: their traces, ends and iterations, and their aligned estimates of the clearest features."""
+    figure, (traces, ends, steps, *estimates) = panels(6, 3, (3.2, 2.6))
+    runs = fit.runs
+    colours = np.where(runs["at_best"], BLUE, RED)
+    for (_, trace), colour in zip(fit.traces.groupby("start"), colours[:100], strict=False):
+        traces.plot(trace["iteration"], fit.traces["loglik"].max() - trace["loglik"], color=colour, lw=0.8, alpha=0.6)
+    traces.set(title="Log-likelihood", xlabel="iteration", ylabel="below the best")
+    traces.set_yscale("asinh", linear_width=0.01)
+    traces.set_yticks(
+        ticks := [0, *10.0 ** np.arange(-1, np.log10(max(traces.get_ylim()[1], 1)))], [f"{t:g}" for t in ticks]
+    )
+    traces.minorticks_off()
+    traces.set_ylim(-0.01, None)
+    ends.scatter(runs["start"], runs["agreement"], c=colours, s=14)
+    ends.set(title="Order against the answer", xlabel="start", ylabel="agreement", ylim=(0, 1.05))
+    steps.vlines(runs["start"], 0, runs["iterations"], colors=list(colours), lw=2)
+    steps.set(title="Iterations", xlabel="start", ylim=(0, None))
+    for ax in (traces, ends, steps):
+        ax.locator_params(axis="x", integer=True)
+    names = fit.sample.columns[:12]
+    rows = fit.run_features[fit.run_features["feature"].isin(names)]
+    places = names.get_indexer(rows["feature"]) + 0.6 * (rows["start"] / (len(runs) + 1) - 0.5)
+    for ax, column in zip(estimates, ("amplitude", "phase", "sigma"), strict=True):
+        ax.scatter(places, rows[column], c=colours[rows["start"] - 1], s=6, lw=0)
+        ax.set_xticks(range(len(names)), [shorten(name, 10) for name in names], rotation=90, fontsize=8)
+        ax.set_title(f"{column.capitalize()} by start")
+        ax.set_ylim(0, 1.1 * rows[column].max() + 1e-9)
+    _angle_axis(estimates[1], "y")
+    estimates[1].set_ylim(-0.2, TURN + 0.2)
+    return figure
+
+
+@plot
+def uncertainty(fit: Fit) -> Figure:
+    """How the cells are spread round the circle, and how closely they are placed."""
+    figure, (counts, widths) = panels(2, 2, (4.0, 2.6))
+    counts.stairs(*np.histogram(fit.cells["angle"].dropna(), 36, (0, TURN)), fill=True, color=BLUE)
+    counts.set(xlabel="angle", ylabel="cells")
+    cells = fit.cells.iloc[thin(len(fit.cells), MOST_POINTS)]
+    widths.scatter(cells["angle"], cells["half_width"], color=BLUE, **_dots(len(cells)))
+    widths.set(xlabel="angle", ylabel="half-width of the interval", ylim=(0, None))
+    for ax in (counts, widths):
+        _angle_axis(ax)
+    return figure
+
+
+@plot
+def rivals(result: Test) -> Figure:
+    """The closed curve of the cycle test and its rivals, on pairs of principal components."""
+    used = result.points.shape[1]
+    planes = [plane for plane in ([0, min(1, used - 1)], [1, 2], [2, 3]) if plane[1] < used]
+    figure, axes = panels(len(planes), 3, (3.1, 3.3))
+    for plane, ax in zip(planes, axes, strict=True):
+        ax.scatter(*result.points[:, plane].T, color=GREY, **_dots(len(result.points)))
+        closed = result.shapes["cycle"][:, plane]
+        lines = ax.plot(*np.vstack([closed, closed[:1]]).T, color=BLUE, label="closed curve")
+        lines += ax.plot(*result.shapes["trajectory"][:, plane].T, "--", color=RED, label="trajectory")
+        lines += ax.plot(*result.shapes["clusters"][:, plane].T, "X", color=BLACK, label="clusters")
+        ax.set(xlabel=f"component {plane[0] + 1}", ylabel=f"component {plane[1] + 1}")
+    figure.legend(handles=lines, loc="outside upper center", ncols=3, columnspacing=0.8, handlelength=1.4)
+    return figure
+
+
+@plot
+def recovery(fit: Fit, truth: Any, *, ax: Axes | None = None) -> Figure:
+    """Aligned angles against those of a simulation, or of a table with a column `angle` indexed by cell."""
+    figure, ax = panel(ax, (4.2, 4.0))
+    aligned = align(fit, truth).iloc[thin(len(fit.cells), MOST_POINTS)]
+    true = getattr(truth, "truth", truth)["angle"].reindex(aligned.index)
+    ax.axline((0, 0), slope=1, color=GREY, lw=0.8)
+    ax.scatter(true, aligned, color=BLUE, **_dots(len(aligned)))
+    ax.set(xlabel="true angle", ylabel="fitted angle, aligned")
+    for which in "xy":
+        _angle_axis(ax, which)
+    return figure
