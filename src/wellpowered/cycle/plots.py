@@ -84,9 +84,11 @@ def ring(fit: Fit, *, ax: Axes | None = None) -> Figure:
     else:
         ax.scatter(x, y, c=np.array(CALL_COLOURS)[cells["call"].cat.codes], **_dots(len(x)))
         handles = [Line2D([], [], marker="o", ls="", color=colour) for colour in CALL_COLOURS]
-        ax.legend(handles, CALLS, loc="upper left", bbox_to_anchor=(1, 1))
+        ax.legend(
+            handles, CALLS, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, columnspacing=0.6, handletextpad=0
+        )
     ax.plot(np.cos(np.linspace(0, TURN, 200)), np.sin(np.linspace(0, TURN, 200)), color=BLACK, lw=1)
-    ax.set(xlabel="cosine axis", ylabel="sine axis", aspect="equal")
+    ax.set(xlabel="cosine axis", ylabel="sine axis", aspect="equal", adjustable="datalim")
     return figure
 
 
