@@ -91,8 +91,7 @@ def fit(
                 )
             say(shuffled.describe())
             run.table("permutations", shuffled.permutations)
-        if data.gene_names is not None:
-            table["gene_name"] = data.gene_names.to_numpy()
+        table = data.with_gene_names(table)
         _write_results(run, table)
         run.table("dispersions", result.genes)
         run.table("size_factors", result.size_factors.to_frame())
@@ -212,7 +211,7 @@ def _transformed(result: Any, method: str, threads: int | None, blind: bool = Tr
 def _mark_if_corrected(table: "pd.DataFrame", path: Path) -> None:
     from wellpowered.counts.inputs import CORRECTED
 
-    corrections = [run for run in read_runs(path.parent) if run["command"] == "batch correct"]
+    corrections = [run for run in read_runs(path.parent) if run["command"] in ("batch correct", "batch apply")]
     digest = checksum(path) if corrections else None
     for run in corrections:
         if digest in run["outputs"].values():

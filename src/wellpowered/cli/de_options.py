@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+import wellpowered as wp
 from wellpowered.cli.options import assignments, split
 from wellpowered.cli.run import Run
 from wellpowered.core.errors import WellpoweredError
@@ -46,7 +47,7 @@ class ModelOptions:
             "factors": self.factor,
             "reference": assignments(self.reference, "--reference"),
             "size_factors": factors,
-            "control_genes": self.control_genes and _read_names(run.input(self.control_genes)),
+            "control_genes": self.control_genes and wp.io.read_names(run.input(self.control_genes)),
             "trend": self.trend,
             "prior_variance": self.prior_variance,
             "replace_from": self.replace_from or None,
@@ -98,11 +99,3 @@ class QuestionOptions:
             "cooks_cutoff": True if self.cooks_cutoff is None else self.cooks_cutoff,
             **{name: getattr(self, name) for name in same},
         }
-
-
-def _read_names(path: Path) -> list[str]:
-    from wellpowered.io.source import as_utf8, read_bytes, reading
-
-    with reading(path):
-        lines = as_utf8(path, read_bytes(path)).decode("utf-8-sig").splitlines()
-    return [name for line in lines if (name := line.strip().strip('"'))]

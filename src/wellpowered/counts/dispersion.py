@@ -104,22 +104,19 @@ def maximise_dispersions(
     means: np.ndarray,
     start: np.ndarray | float,
     *,
-    prior_mean: np.ndarray | None = None,
-    prior_variance: float = math.inf,
     adjusted: bool = True,
     threads: int | None = 1,
 ) -> np.ndarray:
-    """Each gene's dispersion at the maximum nearest `start`, with log alpha ~ N(prior_mean, prior_variance).
+    """Each gene's dispersion at the maximum nearest `start`.
 
     Without `adjusted`, plain maximum likelihood.
     """
-    low = math.log(RESOLVED if prior_mean is None else SMALLEST)
+    low = math.log(RESOLVED)
     high = math.log(largest_dispersion(len(matrix)))
     starts = np.clip(np.log(np.maximum(np.broadcast_to(start, len(counts)), SMALLEST)), low, high)
 
     def work(block: slice) -> tuple[np.ndarray]:
-        centre = None if prior_mean is None else prior_mean[block]
-        likelihood = Likelihood(counts[block], matrix, means[block], centre, prior_variance, adjusted)
+        likelihood = Likelihood(counts[block], matrix, means[block], adjusted=adjusted)
         at = starts[block]
         genes = np.arange(len(at))
         found = climb(likelihood, genes, at, likelihood(genes, at)[1], low, high)[0]

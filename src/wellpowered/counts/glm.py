@@ -6,6 +6,7 @@ one number or (genes,); 0 is the Poisson law.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +49,8 @@ def rows_of(by_sample: np.ndarray, genes: Any) -> np.ndarray:
 
 def plain(array: Any) -> np.ndarray:
     """The one type of array that the kernels are compiled for."""
-    return np.require(array, np.float64, ["C", "W", "E"])
+    array = np.ascontiguousarray(array, np.float64)
+    return array if array.flags.writeable else array.copy()
 
 
 def cell_sums(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
@@ -60,6 +62,16 @@ def cell_sums(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     if cells <= 64:
         return values @ (cell[:, None] == np.arange(cells)).astype(np.float64)
     return np.add.reduceat(values[:, np.argsort(cell)], np.searchsorted(np.sort(cell), np.arange(cells)), axis=1)
+
+
+def least_squares_map(matrix: np.ndarray) -> np.ndarray:
+    """(samples, p): a row of values times this is its least-squares coefficients. Never write to it."""
+    return _least_squares_map(np.asarray(matrix, np.float64).tobytes(), len(matrix))
+
+
+@lru_cache(maxsize=4)
+def _least_squares_map(content: bytes, samples: int) -> np.ndarray:
+    return np.linalg.pinv(np.frombuffer(content).reshape(samples, -1)).T
 
 
 def fit_glm(
@@ -89,7 +101,7 @@ def fit_glm(
     ridges, scales = np.zeros(size) + ridge, np.zeros(size) + cauchy
     if start is None:
         cell = pattern.cell
-        solver = cell_sums(np.linalg.pinv(matrix), matrix).T
+        solver = cell_sums(least_squares_map(matrix).T, matrix).T
 
     def work(genes: slice) -> GlmFit:
         block, shifts = plain(counts[genes]), rows_of(offsets, genes)
@@ -128,14 +140,9 @@ def unit_deviance(counts: np.ndarray, fitted: np.ndarray, dispersions: np.ndarra
     return 2 * np.maximum(saturated - (counts + 1 / alpha) * np.log1p(excess), 0.0)
 
 
-def solve_information(weights: np.ndarray, matrix: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """(X'WX)^-1 v for each gene, with one vector for all or one each."""
-    return _invert(weights, matrix, plain(np.atleast_2d(vectors)), matrix.shape[1])
-
-
 def contrast_variance(weights: np.ndarray, matrix: np.ndarray, contrast: np.ndarray) -> np.ndarray:
     """c' (X'WX)^-1 c for each gene."""
-    return solve_information(weights, matrix, contrast) @ contrast
+    return _invert(weights, matrix, plain(contrast[None]), matrix.shape[1]) @ contrast
 
 
 def leverages(weights: np.ndarray, matrix: np.ndarray) -> np.ndarray:

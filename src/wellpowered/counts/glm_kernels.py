@@ -183,7 +183,7 @@ def _advance(
 def invert_information(
     pattern: Pattern, lanes: int, all_weights: np.ndarray, vectors: np.ndarray, out: np.ndarray
 ) -> None:
-    """Given weights by cell, `out` gets (X'WX)^-1 v for each gene's vector or, with none, x' (X'WX)^-1 x by cell."""
+    """Given weights by cell, `out` gets (X'WX)^-1 v for one vector or, with none, x' (X'WX)^-1 x by cell."""
     size, cells = len(pattern.order), all_weights.shape[1]
     weights, right, answer = np.empty((cells, lanes)), np.empty((size, lanes)), np.empty((out.shape[1], lanes))
     system, factor = np.empty((size + len(pattern.below), lanes)), np.empty((size + len(pattern.below), lanes))

@@ -91,8 +91,12 @@ def check_counts(
     positions, sheet, notes = _match(_texts(names), samples)
     check_limit("Genes times samples", len(genes) * len(positions), MOST_VALUES, "Sum cells into samples first.")
     values = _array(counts, layer, in_rows, positions if len(positions) < len(names) else slice(None))
-    is_whole = _check_values(values, genes, sheet.index, raw)
-    if raw and not allow_empty_samples and not (filled := values.any(axis=0)).all():
+    is_whole = _check_values(values, genes, sheet.index, raw, _has_integer_type(counts))
+    if (
+        raw
+        and not allow_empty_samples
+        and not (values[:2000].any(axis=0).all() or (filled := values.any(axis=0)).all())
+    ):
         raise WellpoweredError(
             f"Every count is zero in {listing(sheet.index[~filled])}. Take such samples out of the sample sheet."
         )
@@ -181,7 +185,11 @@ def _where(wrong: np.ndarray, genes: pd.Index, samples: pd.Index) -> str:
     return f"genes {listing(genes[wrong.any(axis=1)], 4)} in samples {listing(samples[wrong.any(axis=0)], 6)}"
 
 
-def _check_values(values: np.ndarray, genes: pd.Index, samples: pd.Index, raw: bool) -> bool:
+def _has_integer_type(counts: Any) -> bool:
+    return isinstance(counts, pd.DataFrame) and all(kind.kind in "iu" for kind in set(counts.dtypes))
+
+
+def _check_values(values: np.ndarray, genes: pd.Index, samples: pd.Index, raw: bool, is_whole: bool) -> bool:
     """Whether all values are whole numbers."""
     low, high = values.min(), values.max()
     if not np.isfinite(low + high):
@@ -195,7 +203,7 @@ def _check_values(values: np.ndarray, genes: pd.Index, samples: pd.Index, raw: b
     if raw and high > LARGEST_COUNT:
         raise WellpoweredError(f"Values are too large for counts for {_where(values > LARGEST_COUNT, genes, samples)}.")
     parts = np.array_split(values, values.size // 100_000 + 1)
-    is_whole = all((part == np.rint(part)).all() for part in parts)
+    is_whole = is_whole or all((part == np.rint(part)).all() for part in parts)
     if raw and not is_whole and (evidence := why_not_counts(values)):
         raise WellpoweredError(
             f"The values of {listing(samples, 3)} look normalised or logged: {evidence}. Give raw counts, or estimated"

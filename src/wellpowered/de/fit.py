@@ -75,7 +75,7 @@ def fit(
     layout = build_design(checked.sheet, design, numeric=numeric, factors=factors, reference=reference)
     values, rounding = whole_counts(checked)
     scales, method, scaling = normalisation(checked, values, size_factors, control_genes, lengths, threads)
-    if not values.any():
+    if not (checked.is_whole or values.any()):
         raise WellpoweredError("Every count rounds to zero. Give raw counts.")
     settings: dict[str, Any] = {"trend": trend, "prior_variance": prior_variance, "replace_from": replace_from}
     model = fit_model(values, layout.matrix, scales, **settings, threads=threads, progress=progress)

@@ -9,8 +9,7 @@ import numpy as np
 from wellpowered.core.results import Record
 from wellpowered.core.threads import Progress, serial_blas
 from wellpowered.counts import glm
-from wellpowered.counts.dispersion import maximise_dispersions
-from wellpowered.counts.dispersion_genewise import genewise_dispersions, moment_dispersions
+from wellpowered.counts.dispersion_ascent import genewise_dispersions, moment_dispersions, shrunken_dispersions
 from wellpowered.counts.glm_algebra import pattern_of
 from wellpowered.counts.size_factors import size_factors
 from wellpowered.de import outliers
@@ -118,10 +117,9 @@ class Fitter:
         self, counts: np.ndarray, factors: np.ndarray, first: Genewise, trend: Trend, spread: float, variance: float
     ) -> tuple[Final, Coefficients]:
         expected = trend(first.base_mean)
-        start = np.where(first.dispersions > 0.1 * expected, first.dispersions, expected)
-        means, centre = self._first_means(first.first_fit, factors), np.log(expected)
-        shrunk = maximise_dispersions(counts, self.matrix, means, start, prior_mean=centre, prior_variance=variance)
-        is_outlier = np.log(first.dispersions) > centre + OUTLIER_SDS * spread + 1e-9
+        means = self._first_means(first.first_fit, factors)
+        shrunk = shrunken_dispersions(counts, self.matrix, means, first.dispersions, expected, variance)
+        is_outlier = np.log(first.dispersions / expected) > OUTLIER_SDS * spread + 1e-9
         dispersions = np.where(is_outlier, first.dispersions, shrunk)
         guess = None if self.is_one_way else first.first_fit
         fitted = fit_coefficients(counts, self.matrix, np.log(factors), dispersions, guess)

@@ -13,6 +13,7 @@ from scipy import special
 from wellpowered.core.threads import serial_blas
 from wellpowered.counts import glm
 from wellpowered.counts.dispersion import cox_reid_grid
+from wellpowered.counts.spline import peaks
 from wellpowered.de.model import Model, spread_out
 from wellpowered.de.smooth import neighbour_weights
 
@@ -80,15 +81,7 @@ def trended_dispersions(model: Model, abundance: np.ndarray, threads: int | None
     curves = cox_reid_grid(counts, model.matrix, means, np.exp(LOG_GRID), threads=threads)
     knots = np.unique(np.quantile(x, np.linspace(0, 1, TREND_KNOTS)))
     smoothed = (neighbour_weights(x, knots, span) + 1e-12) @ (curves - curves.mean(axis=1, keepdims=True))
-    return np.exp(np.interp(abundance, knots, _peaks(smoothed)))
-
-
-def _peaks(curves: np.ndarray) -> np.ndarray:
-    """Where the quartic through the five grid points round each row's best one is highest."""
-    centre = np.clip(curves.argmax(axis=1), 2, len(LOG_GRID) - 3)
-    near, fine = np.arange(-2, 3), np.linspace(-2, 2, 801)
-    polynomials = np.linalg.solve(np.vander(near), np.take_along_axis(curves, centre[:, None] + near, axis=1).T)
-    return LOG_GRID[centre] + math.log(2) * fine[(np.vander(fine, 5) @ polynomials).argmax(axis=0)]
+    return np.exp(np.interp(abundance, knots, LOG_GRID[0] + math.log(2) * peaks(smoothed)))
 
 
 def _residual_df(is_zero: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from wellpowered.de import plots
 from wellpowered.de.compare import test
 from wellpowered.de.fit import corrected_note
 from wellpowered.de.groups import GroupTests
+from wellpowered.de.outliers import FEWEST_TO_JUDGE, replicates
 from wellpowered.de.permute import Permutations
 from wellpowered.de.pseudobulk import Pseudobulk
 from wellpowered.de.result import Fit, check_fit, summary
@@ -155,12 +156,10 @@ def _checks(fit: Fit, table: pd.DataFrame, permutations: Permutations | None) ->
     checks.append(Verdict(not len(shallow), sizes + (f" Very shallow: {listing(shallow)}." if len(shallow) else "")))
     suspects = outliers.index[outliers > max(20, 0.002 * len(table), 5 * outliers.median())]
     blame = f" Many are in {listing(suspects)}; look at the quality and the labels." if len(suspects) else ""
-    if np.isfinite(fit.model.cooks).any() or outliers.any():
+    if replicates(fit.design.matrix).max() >= FEWEST_TO_JUDGE:
         checks.append(Verdict(not len(suspects), f"Outlying counts: {outliers.sum():,}.{blame}"))
     else:
-        checks.append(
-            Verdict(None, "No count was flagged as an outlier; that takes 3 samples in a cell of the design.")
-        )
+        checks.append(Verdict(None, "Counts were not screened for outliers, which takes 3 like samples."))
     called = table[table["padj"] < about["alpha"]]
     if unstable := int(called["status"].str.contains("unstable").sum()):
         text = (
