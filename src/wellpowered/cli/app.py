@@ -1,5 +1,7 @@
 """The command groups, and what becomes of errors."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -38,6 +40,10 @@ def dispatch(arguments: Sequence[str]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for bad input, 130 if interrupted."""
+    if arguments is None:
+        # Imports make many objects that live to the end, and searching them for garbage takes a tenth of a small job.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         dispatch(sys.argv[1:] if arguments is None else arguments)
     except CycloptsError:  # Cyclopts has printed it.

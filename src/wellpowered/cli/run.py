@@ -68,6 +68,11 @@ class Run:
             ) from error
         self._cleanup.callback(shutil.rmtree, self._stage, ignore_errors=True)
         self._cleanup.enter_context(_announce_compiling())
+        if self.threads is not None:
+            import pyarrow
+
+            self._cleanup.callback(pyarrow.set_cpu_count, pyarrow.cpu_count())
+            pyarrow.set_cpu_count(self.threads)  # It reads files with a pool of its own.
         return self
 
     def __exit__(self, kind: type | None, *_: object) -> None:

@@ -60,12 +60,6 @@ def conduct(
             )
     elif study.cost:
         raise WellpoweredError("--cost is for a search. Add --target-power or --budget.")
-    checkpoint = wp.io.Checkpoint(run.output.out / CHECKPOINT)
-    if study.restart:
-        checkpoint.path.unlink(missing_ok=True)
-    if checkpoint.path.exists():
-        say(f"Resuming from {checkpoint}.")
-    run.on_success(checkpoint.path.unlink)
 
     with ExitStack() as stack:
         options = {
@@ -73,7 +67,7 @@ def conduct(
             "rng": seed,
             "threads": run.threads,
             "executor": None if study.scheduler is None else stack.enter_context(_connect(study.scheduler)),
-            "checkpoint": checkpoint,
+            "checkpoint": open_checkpoint(run, study.restart),
             "progress": stack.enter_context(run.progress("Replicates")),
         }
         if searching:
@@ -96,6 +90,17 @@ def conduct(
         }
         run.path("plan.json").write_text(json.dumps({"format_version": 1, **answer}, indent=2) + "\n", encoding="utf-8")
     run.report(lambda: wp.report.power(result))
+
+
+def open_checkpoint(run: Run, restart: bool) -> Any:
+    """The checkpoint in --out, which goes once the results are in place."""
+    checkpoint = wp.io.Checkpoint(run.output.out / CHECKPOINT)
+    if restart:
+        checkpoint.path.unlink(missing_ok=True)
+    if checkpoint.path.exists():
+        say(f"Resuming from {checkpoint}.")
+    run.on_success(lambda: checkpoint.path.unlink(missing_ok=True))
+    return checkpoint
 
 
 def _costs(study: StudyOptions, experiment: Any) -> dict[str, float]:
