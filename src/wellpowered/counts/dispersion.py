@@ -35,21 +35,21 @@ class Likelihood:
         self.adjusted = adjusted
         self.counts, self.means, self.pattern = plain(counts), plain(means), pattern_of(matrix)
         self.prior_mean, self.precision = prior_mean, 1 / prior_variance
+        self.centres = np.zeros(len(counts)) if prior_mean is None else plain(prior_mean)
         self.residual_df = max(matrix.shape[0] - matrix.shape[1], 1)
         self.typical_mean = self.means @ np.full(len(matrix), 1 / len(matrix))
 
     def __call__(self, genes: np.ndarray, log_alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The value and the slope."""
-        alpha, out = np.exp(log_alpha), np.empty((len(genes), 2))
-        lanes = lane_count(self.pattern) if len(genes) > 256 else 16
-        dispersions = np.column_stack([alpha, 1 / alpha, log_alpha])
-        dispersion_kernels.cox_reid(
-            self.pattern, lanes, self.counts, self.means, genes, dispersions, self.adjusted, out
-        )
-        if self.prior_mean is None:
-            return out[:, 0], out[:, 1]
-        distance = log_alpha - self.prior_mean[genes]
-        return out[:, 0] - 0.5 * self.precision * distance**2, out[:, 1] - self.precision * distance
+        value, slope = self.table(genes, log_alpha).T
+        return value, slope
+
+    def table(self, genes: np.ndarray, log_alpha: np.ndarray) -> np.ndarray:
+        """The value and the slope as two columns."""
+        out, lanes = np.empty((len(genes), 2)), lane_count(self.pattern) if len(genes) > 256 else 16
+        arrays = self.counts, self.means, self.centres, genes, plain(log_alpha)
+        dispersion_kernels.cox_reid(self.pattern, lanes, *arrays, self.precision, self.adjusted, out)
+        return out
 
     def expected_curvature(self, genes: np.ndarray, log_alpha: np.ndarray) -> np.ndarray:
         excess = np.exp(log_alpha) * self.typical_mean[genes]

@@ -18,6 +18,8 @@ RUNNING, FAILED = 0.0, -1.0
 #: Most ascents end within these steps. With many samples they end so near the maximum that one is enough.
 FOLLOWED_STEPS, MANY_DEGREES_OF_FREEDOM = 14, 40
 ASCENT_TOLERANCE = 1e-6
+ENOUGH_GAIN = 1e-4  # Armijo's share of what the slope promises
+TRIAL_RANGE = (-30.0, 10.0)
 #: Under this slope the ascent never leaves the smallest dispersion.
 LEVEL = 0.001
 GRID_POINTS = 20
@@ -85,40 +87,69 @@ def _first_steps(
     Returns the step at which each gene converged, or RUNNING, or FAILED if its first would pass the smallest
     dispersion; and each gene's rate of ascent, steps tried and steps taken.
     """
-    progress, last_step = np.zeros((3, len(at))), np.full(len(at), RUNNING)
-    rate, tried, taken = progress
-    rate[:] = 1
+    progress, last_step = np.zeros((len(at), 3)), np.full(len(at), RUNNING)
+    progress[:, 0] = 1
     followed = FOLLOWED_STEPS if likelihood.residual_df < MANY_DEGREES_OF_FREEDOM else 1
     genes = genes[slope[genes] != 0]
+    trial = np.clip(at[genes] + slope[genes], *TRIAL_RANGE)
     for number in range(1, ASCENT_STEPS):
         if not len(genes):
             break
-        here, uphill = at[genes], slope[genes]
-        trial = np.minimum(np.maximum(here + rate[genes] * uphill, -30), 10)
-        new_value, new_slope = likelihood(genes, np.maximum(trial, math.log(SMALLEST)))
-        gain, step = new_value - value[genes], trial - here
-        better = gain >= 1e-4 * step * uphill
-        if number == 1:
-            overshot = better & (trial < math.log(SMALLEST / 10))
-            last_step[genes[overshot]], better = FAILED, better & ~overshot
-        rate[genes], tried[genes] = np.minimum(step / uphill * (0.5 + 0.6 * better), 1), number
-        rows = np.flatnonzero(better)
-        moved = genes[rows]
-        at[moved], value[moved], slope[moved] = trial[rows], new_value[rows], new_slope[rows]
-        taken[moved] += 1
-        rate[moved[taken[moved] % 5 == 0]] /= 2
-        last_step[moved[(gain[rows] < ASCENT_TOLERANCE) | (new_slope[rows] == 0)]] = number
-        genes = genes[last_step[genes] == RUNNING]
-        if number >= followed:
-            genes = genes[np.abs(rate[genes] * slope[genes]) > 1]
-    return last_step, progress.T
+        seen = likelihood.table(genes, np.maximum(trial, math.log(SMALLEST)))
+        shortest = 0.0 if number < followed else 1.0
+        going = _step(genes, trial, seen, shortest, at, value, slope, progress, last_step)
+        genes, trial = genes[:going], trial[:going]
+    return last_step, progress
+
+
+@kernel(inline=True)
+def _next_rate(rate: float, is_taken: bool, taken: float) -> float:
+    if not is_taken:
+        return rate / 2.0
+    return min(1.1 * rate, 1.0) / (2.0 if int(taken) % 5 == 0 else 1.0)
+
+
+@kernel
+def _step(
+    genes: np.ndarray,
+    trial: np.ndarray,
+    seen: np.ndarray,
+    shortest: float,
+    at: np.ndarray,
+    value: np.ndarray,
+    slope: np.ndarray,
+    progress: np.ndarray,
+    last_step: np.ndarray,
+) -> int:
+    """Take or refuse each trial. Genes that go on, and their next trials, move to the front; return how many."""
+    going = 0
+    for row in range(len(genes)):
+        gene = genes[row]
+        gain, step = seen[row, 0] - value[gene], trial[row] - at[gene]
+        is_taken = gain >= ENOUGH_GAIN * step * slope[gene]
+        progress[gene, 1] += 1.0
+        if is_taken and progress[gene, 1] == 1.0 and trial[row] < math.log(SMALLEST / 10):
+            last_step[gene] = FAILED
+            continue
+        progress[gene, 2] += 1.0 if is_taken else 0.0
+        progress[gene, 0] = _next_rate(step / slope[gene], is_taken, progress[gene, 2])
+        if is_taken:
+            at[gene], value[gene], slope[gene] = trial[row], seen[row, 0], seen[row, 1]
+            if gain < ASCENT_TOLERANCE or slope[gene] == 0.0:
+                last_step[gene] = progress[gene, 1]
+                continue
+        step = progress[gene, 0] * slope[gene]
+        if abs(step) > shortest:
+            genes[going], trial[going] = gene, min(max(at[gene] + step, TRIAL_RANGE[0]), TRIAL_RANGE[1])
+            going += 1
+    return going
 
 
 @kernel
 def _play_ascent(
     slopes: np.ndarray, peaks: np.ndarray, curvatures: np.ndarray, progress: np.ndarray, ending: np.ndarray
 ) -> None:
-    """Carry on from `ending` (log alpha, value, last step), with a rate that is halved after each fifth step.
+    """Carry on from `ending` (log alpha, value, last step).
 
     With u = alpha / alpha at the peak, the slope in log alpha is taken as c u (1 - u) / (1 + b u)^2 times
     (1 + b)^2. That is exact for equal means without the adjustment; b is set by the slope at the start.
@@ -127,7 +158,7 @@ def _play_ascent(
         if ending[gene, 2] == FAILED:
             continue
         at, slope, rate = ending[gene, 0], slopes[gene], progress[gene, 0]
-        first, taken = at, int(progress[gene, 2])
+        first, taken = at, progress[gene, 2]
         curvature, u = max(curvatures[gene], 1e-9), math.exp(min(at - peaks[gene], 50.0))
         ratio = math.sqrt(abs(curvature * u * (1.0 - u)) / max(abs(slope), 1e-300))  # (1 + b u) / (1 + b)
         for tried in range(int(progress[gene, 1]), ASCENT_STEPS - 1):
@@ -139,15 +170,15 @@ def _play_ascent(
                 bend = max(1.0 + (ratio - 1.0) * (v - 1.0) / (u - 1.0), 0.1 * min(ratio, 1.0)) if u != 1.0 else 1.0
                 new_slope = curvature * v * (1.0 - v) / (bend * bend)
             gain = step * (slope + new_slope) / 2.0
-            if gain < 1e-4 * step * slope:
-                rate /= 2.0
+            if gain < ENOUGH_GAIN * step * slope:
+                rate = _next_rate(rate, False, taken)
                 continue
             at, slope, taken = at + step, new_slope, taken + 1
             ending[gene, 1] += gain
             if gain < ASCENT_TOLERANCE:
                 ending[gene, 2] = tried + 1
                 break
-            rate = min(1.1 * rate, 1.0) / (2.0 if taken % 5 == 0 else 1.0)
+            rate = _next_rate(rate, True, taken)
         ending[gene, 0] = at
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from wellpowered.core.jit import kernel
-from wellpowered.core.special import log, log_gamma
-from wellpowered.counts.glm_algebra import FUSED, Pattern, cell_variances, clear, factorise, gather, scatter
+from wellpowered.core.special import exp, log, log_gamma
+from wellpowered.counts.glm_algebra import FUSED, Pattern, cell_variances, clear, factorise, scatter
 
 
 @kernel(inline=True, fastmath=FUSED)
@@ -76,29 +76,35 @@ def cox_reid(
     lanes: int,
     all_counts: np.ndarray,
     all_means: np.ndarray,
+    centres: np.ndarray,
     genes: np.ndarray,
-    all_dispersions: np.ndarray,
+    log_alpha: np.ndarray,
+    precision: float,
     adjusted: bool,
     out: np.ndarray,
 ) -> None:
-    """For each of `genes`, the adjusted log-likelihood and its slope in log alpha.
+    """For each of `genes`, the adjusted log-likelihood and its slope in log alpha, with a normal prior on that.
 
-    `all_dispersions` has alpha, r = 1 / alpha and log alpha. The value, without terms free of alpha, is
+    With r = 1 / alpha, and without the prior or terms free of alpha, the value is
     sum(log Gamma(y + r) - log Gamma(r) + y log alpha - (y + r) log(1 + alpha mu)) - log det(X'WX) / 2.
     """
     samples, size, cells = len(pattern.cell), len(pattern.order), len(pattern.row_start) - 1
     counts, means, dispersions = np.empty((samples, lanes)), np.empty((samples, lanes)), np.empty((3, lanes))
     weights, squares = np.empty((cells, lanes)), np.empty((cells, lanes))
     system, factor = np.empty((size + len(pattern.below), lanes)), np.empty((size + len(pattern.below), lanes))
-    sums, no_count = np.empty((2, lanes)), np.empty((1, lanes))
+    sums, no_count, distance = np.empty((2, lanes)), np.empty((1, lanes)), np.empty(lanes)
     clear(no_count)
     for first in range(0, len(genes), lanes):
         for lane in range(lanes):
-            gene = genes[min(first + lane, len(genes) - 1)]
+            row = min(first + lane, len(genes) - 1)
+            gene, dispersions[2, lane] = genes[row], log_alpha[row]
+            distance[lane] = log_alpha[row] - centres[gene]
             for sample in range(samples):
                 counts[sample, lane] = all_counts[gene, sample]
                 means[sample, lane] = all_means[gene, sample]
-        gather(dispersions, all_dispersions, first)
+        for lane in range(lanes):
+            alpha = exp(dispersions[2, lane])
+            dispersions[0, lane], dispersions[1, lane] = alpha, 1.0 / alpha
         clear(sums)
         _gamma_terms(no_count, dispersions, sums)
         for lane in range(lanes):
@@ -107,7 +113,8 @@ def cox_reid(
         _gamma_terms(counts, dispersions, sums)
         _mean_terms(pattern.cell, counts, means, dispersions, sums, weights, squares)
         for lane in range(lanes):
-            sums[1, lane] *= -dispersions[1, lane]
+            sums[0, lane] -= 0.5 * precision * distance[lane] * distance[lane]
+            sums[1, lane] = -dispersions[1, lane] * sums[1, lane] - precision * distance[lane]
         if adjusted:
             clear(system)
             factorise(pattern, weights, system, factor)

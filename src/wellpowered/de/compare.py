@@ -130,7 +130,8 @@ def test(
 
 def shrink(fit: Fit, contrast: Any = None, **options: Any) -> pd.DataFrame:
     """`test` with fold changes shrunk under a heavy-tailed prior. The p-values stay as they are."""
-    return test(fit, contrast, **options | {"shrink": True})
+    options["shrink"] = True
+    return test(fit, contrast, **options)
 
 
 def last_dropped(full: Design, reduced: Design) -> str:

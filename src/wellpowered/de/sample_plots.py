@@ -65,9 +65,9 @@ def pca(
     shapes = _labels(fit, shape)
     figure, ax = panel(ax, (6.8, 4.2))
     for group, kind in np.unique([groups.codes, shapes.codes], axis=1).T:
-        style = group_style(group) | ({"marker": MARKERS[kind]} if shape else {})
+        style: dict = group_style(group) | ({"marker": MARKERS[kind]} if shape else {})
         points = scores[(groups.codes == group) & (shapes.codes == kind)]
-        ax.scatter(*points.T, s=36 if len(scores) < 100 else 12, alpha=0.85, linewidths=0, **style)
+        ax.scatter(points[:, 0], points[:, 1], s=36 if len(scores) < 100 else 12, alpha=0.85, linewidths=0, **style)
     if len(scores) <= MOST_NAMED:
         for name, point in zip(fit.samples.index, scores, strict=True):
             ax.annotate(shorten(name, 16), point, xytext=(0, 5), textcoords="offset points", ha="center", fontsize=7)

@@ -168,5 +168,5 @@ def test_contrast(
     padj, threshold = adjust(pvalue, model.base_mean, alpha, independent_filtering)
     is_low = np.isnan(padj) & ~np.isnan(pvalue)
     marks = is_zero, is_outlier, failed, is_low, absent, all_absent, is_replaced, model.is_unstable
-    flags = np.sum([mark.view(np.uint8) << bit for bit, mark in enumerate(marks)], axis=0, dtype=np.uint8)
+    flags = np.array([mark.view(np.uint8) << bit for bit, mark in enumerate(marks)]).sum(axis=0, dtype=np.uint8)
     return Tested(effect, error, stat, pvalue, padj, dispersions, flags, threshold)
