@@ -1,10 +1,11 @@
-"""P-values against SciPy and scores against scanpy, on every gene of pbmc3k and kang_ifnb (log-normalised, float32).
+"""P-values against SciPy and scores against scanpy, on every detected gene of pbmc3k and kang_ifnb (logs, float32).
 
 Each figure is the worst over groups and genes, against the rest and against a reference. scanpy keeps scores as
 float32. The layouts are CSR, CSC and dense, each in memory, in h5ad, in Zarr and in Dask."""
 
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,9 @@ from scipy import sparse, stats
 import wellpowered as wp
 from benchmarks.harness import SHARED
 from verification import Mark
+from wellpowered.core.threads import blocks
+
+rank_sum = partial(stats.mannwhitneyu, use_continuity=False, method="asymptotic")
 
 
 def logged(data):
@@ -31,7 +35,7 @@ def scipy_error(table, values, labels):
         x, y = (values[chosen.to_numpy()].astype(np.float64) for chosen in (labels == group, other))
         with warnings.catch_warnings(action="ignore"):
             if table.attrs["method"] == "wilcoxon":
-                expected = stats.mannwhitneyu(x, y, use_continuity=False, method="asymptotic").pvalue
+                expected = np.concatenate([rank_sum(x[:, span], y[:, span]).pvalue for span in blocks(x.shape[1], 500)])
             else:
                 expected = stats.ttest_ind(x, y, equal_var=False).pvalue
         expected = np.nan_to_num(expected, nan=1.0)
@@ -71,6 +75,7 @@ def run():
     for name, groupby in (("pbmc3k", "cell_type"), ("kang_ifnb", "cluster_id")):
         folder = SHARED / "data/single_cell" / name
         data = logged(wp.io.read_cells(folder, labels=folder / "labels.tsv"))
+        data = data[:, data.X.getnnz(axis=0) > 0].copy()
         labels, dense = data.obs[groupby], data.X.toarray()
         labelled = data[labels.notna()].copy()
         tables = []

@@ -77,6 +77,12 @@ def test_an_unclear_scale_is_refused(annotate, size):
         wp.markers.rank(data, "group")
 
 
+def test_estimated_counts_are_not_taken_for_normalised_ones(cells):
+    cells.X.data[::20] += 0.37
+    with pytest.raises(WellpoweredError, match="Cannot tell the scale"):
+        wp.markers.rank(cells, "group")
+
+
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
 @pytest.mark.parametrize("value", [np.nan, -np.inf])
 def test_missing_values_are_refused_by_gene(cells, layout, value):

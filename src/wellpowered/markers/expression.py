@@ -18,7 +18,7 @@ from wellpowered.markers.summary import runs, settings, top
 
 MOST_GROUPS = 40
 MOST_CELLS = 2000  # of a group
-MOST_GENES = 120
+MOST_GENES = 90
 GENE_LIMIT, GROUP_LIMIT = 500, 200
 UNITS = {"counts": "log1p of counts per 10,000", "log1p": "log1p value", "linear": "value", "scaled": "scaled value"}
 

@@ -74,7 +74,8 @@ def as_sparse(block: Block) -> Any:
 def compress(dense: np.ndarray, first_gene: int) -> Compressed:
     """Compressed rows of a dense block, whose first column gets the index `first_gene`."""
     starts = np.empty(len(dense) + 1, np.int64)
-    indices, values = np.empty(dense.size + 1, np.int32), np.empty(dense.size + 1, exact_float(dense.dtype))
+    indices = np.empty(dense.size + 1, np.int32)
+    values: np.ndarray = np.empty(dense.size + 1, exact_float(dense.dtype))
     _compress(dense, first_gene, starts, indices, values)
     shape = (len(dense), first_gene + dense.shape[1])
     return Compressed(starts, indices[: starts[-1]], values[: starts[-1]], shape, by_gene=False, ordered=True)

@@ -22,6 +22,9 @@ MOST_WEIGHTS = 5_000_000
 MOST_SCORES = 100_000_000
 MOST_ITERATIONS = 2000
 TOLERANCE = 1e-5
+#: A guess at the share of the curvature at the start that is left at the end, when most cells are well classified.
+CURVATURE = 3e-4
+AXES = 32
 
 
 def check_size(cells: int, genes: int, groups: int) -> None:
@@ -43,30 +46,45 @@ def fit_weights(matrix: Matrix, comparison: Comparison, scale: Scale, penalty: f
             total[place.genes] += product
         return total
 
-    # Centring the genes and evening out their curvature changes the path, and not the answer.
-    share = (slot >= 0)[:, None] / used.size
-    mean = back(share)[:, 0]
-    curvature = 0.01 * sizes * (1 - sizes / used.size)
-    steps = 1 / np.sqrt(np.outer(np.append(np.maximum(back(share, 2)[:, 0] - mean**2, 0), 1), curvature) + penalty)
-
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        unknowns = point.reshape(steps.shape) * steps
-        weights = unknowns[:-1]
-        scores = np.tile(unknowns[-1] + np.log(sizes) - mean @ weights, (cells, 1))
+    def forward(weights: np.ndarray) -> np.ndarray:
+        scores = np.tile(-mean @ weights, (cells, 1))
         for place, product in matrix.each(partial(_forward, scale.libraries, weights)):
             scores[place.cells] += product
+        return scores
+
+    # Centring, and evening out the curvature by gene and along the main axes, changes the path and not the answer.
+    share = (slot >= 0)[:, None] / used.size
+    mean = back(share)[:, 0]
+    curvature = CURVATURE * used.size / classes
+    by_gene = 1 / np.sqrt(curvature * np.maximum(back(share, 2) - mean[:, None] ** 2, 0) + penalty)
+    axes = np.random.default_rng(0).normal(size=(genes, min(AXES, genes, 2 * classes + 8)))
+    for _ in range(2):
+        axes, variances, _ = np.linalg.svd(by_gene * back(share * forward(by_gene * axes)), full_matrices=False)
+    shrinkage = 1 / np.sqrt(1 + curvature * variances[:, None]) - 1
+    intercept_step = 1 / np.sqrt(curvature)
+
+    def even_out(vectors: np.ndarray) -> np.ndarray:
+        return vectors + axes @ (shrinkage * (axes.T @ vectors))
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        unknowns = point.reshape(-1, classes)
+        weights = by_gene * even_out(unknowns[:-1])
+        scores = forward(weights)
+        scores += intercept_step * unknowns[-1] + np.log(sizes)
         scores -= scores.max(axis=1, keepdims=True)
         own = scores[used, slot[used]]
         totals = np.exp(scores, out=scores).sum(axis=1)
         scores *= ((slot >= 0) / totals)[:, None]
         scores[used, slot[used]] -= 1
         residual = scores.sum(axis=0)
-        gradient = np.vstack([back(scores) - np.outer(mean, residual) + penalty * weights, residual])
-        return (np.log(totals[used]) - own).sum() + penalty / 2 * np.square(weights).sum(), (gradient * steps).ravel()
+        gradient = even_out(by_gene * (back(scores) - np.outer(mean, residual) + penalty * weights))
+        return (np.log(totals[used]) - own).sum() + penalty / 2 * np.square(weights).sum(), np.append(
+            gradient, intercept_step * residual
+        )
 
     options = {"maxiter": MOST_ITERATIONS, "gtol": TOLERANCE, "ftol": 0.0}
-    fit = minimize(loss, np.zeros(steps.size), jac=True, method="L-BFGS-B", options=options)
-    weights = (fit.x.reshape(steps.shape) * steps)[:-1].T
+    fit = minimize(loss, np.zeros((genes + 1) * classes), jac=True, method="L-BFGS-B", options=options)
+    weights = (by_gene * even_out(fit.x.reshape(-1, classes)[:-1])).T
     if classes == 2:
         weights = weights - weights[::-1]
     elif comparison.reference is not None:

@@ -94,7 +94,8 @@ def open_matrix(array: Any, threads: int, *, small_pieces: bool = False) -> Matr
         size = int(starts[-1]) * (array.dtype.itemsize + 4)
         count = threads * (32 if small_pieces or layout == "csc" else 1)
         spans = balanced(starts, max(int(starts[-1]) // count + 1, SMALLEST_PIECE) if in_memory else DISK_PIECE)
-        loads = [_checked_once(array, span) if in_memory else partial(_load_sparse, array, span) for span in spans]
+        keep = in_memory or size < DISK_BYTES // 4
+        loads = [_loader(partial(as_block if in_memory else _load_sparse, array, span), keep) for span in spans]
     by_gene = layout == "csc"
     places = [Place(slice(0, cells), span) if by_gene else Place(span, slice(0, genes)) for span in spans]
     spare = size // 5 if in_memory else DISK_BYTES
@@ -107,12 +108,12 @@ def balanced(starts: np.ndarray, entries: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(sorted({0, *cuts.tolist(), starts.size - 1}))]
 
 
-def _checked_once(array: Any, span: slice) -> Callable[[slice], Block]:
-    view = cache(partial(as_block, array, span))
-    return lambda _: view()
+def _loader(read: Callable[[], Block], keep: bool) -> Callable[[slice], Block]:
+    load = cache(read) if keep else read
+    return lambda _: load()
 
 
-def _load_sparse(dataset: Any, span: slice, _: slice) -> Block:
+def _load_sparse(dataset: Any, span: slice) -> Block:
     return as_block(_read(dataset, (EVERY, span) if dataset.format == "csc" else (span, EVERY)))
 
 

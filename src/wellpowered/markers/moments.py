@@ -1,7 +1,7 @@
 """Means and variances of every group in one pass, and Welch's t from them.
 
-Sums are of differences from an origin among a group's values, and groups are merged without subtraction, so a variance that
-should be 0 is exactly 0. Cells are added in their own order, so that every layout gives the same bits.
+Sums are of differences from an origin among a group's values, and groups are merged without subtraction, so a
+variance that should be 0 is exactly 0. Cells are added in their own order, so that every layout gives the same bits.
 """
 
 import math

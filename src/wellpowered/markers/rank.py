@@ -19,7 +19,7 @@ from wellpowered.markers.table import Filters, build_table
 if TYPE_CHECKING:
     from anndata import AnnData
 
-MOST_ROWS = 500_000_000
+MOST_ROWS = 300_000_000
 
 
 def rank(

@@ -6,6 +6,8 @@ ties of t cells. F is built from positive terms, so that nothing cancels however
 tie of t, among M cells, adds 3 k (M - t) (M + t + k).
 """
 
+from typing import Any
+
 import numpy as np
 
 from wellpowered.core.jit import VECTORISE, kernel
@@ -27,7 +29,7 @@ def _add(sums: np.ndarray, place: np.uint64, linear: float, score: int) -> None:
 
 
 @kernel(fastmath=VECTORISE)
-def _spread(below: np.ndarray, ties: int) -> float:
+def _spread(below: np.ndarray, ties: np.int64) -> float:
     """F / 3 of cells of which below[i] lie under tie i."""
     total = 0.0
     for tie in range(ties):
@@ -157,7 +159,7 @@ def rank_genes(
                 # Dividing first keeps equal shares exactly equal.
                 values[kept], parts[kept] = value / libraries[cell] * LIBRARY if libraries.size else value, part
                 kept += np.uint64(1)
-        length = np.int64(kept)
+        length: Any = np.int64(kept)
         sort_labelled(values, parts, length, ordered, ordered_parts, space)
         ends[0] = length
         if ends.size > 1:

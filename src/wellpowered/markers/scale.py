@@ -13,6 +13,7 @@ SCALES = ("counts", "log1p", "linear", "scaled")
 #: The natural log of each base in use. 0 stands for no logarithm.
 LOG_BASES = (1.0, math.log(2), math.log(10), 0.0)
 LARGEST_LOG = 30.0
+ENOUGH_VALUES = 4000
 MEANINGS = {
     "counts": f"counts, so each cell was normalised to {LIBRARY:,.0f} and logged",
     "log1p": "log1p values",
@@ -71,6 +72,7 @@ def resolve_scale(declared: str | None, found: Survey, recorded_log_base: float 
 
 def _evident_base(sample: np.ndarray) -> float | None:
     """The log base whose undoing leaves what normalised counts are: multiples of one number, or equal in total."""
+    sample = sample[: max(np.searchsorted((sample != 0).sum(axis=1).cumsum(), ENOUGH_VALUES), 4)]
     cell, gene = np.divmod(np.flatnonzero(sample.ravel() != 0), sample.shape[1])
     if not cell.size:
         return None
@@ -83,13 +85,22 @@ def _evident_base(sample: np.ndarray) -> float | None:
             continue
         linear = np.expm1(values * log_base) if log_base else values
         multiples = linear / np.repeat(np.maximum(np.minimum.reduceat(linear, starts), 1e-100), lengths)
-        # Large multiples are whole within rounding on any scale. Counts that were only logged are whole themselves.
-        for telling in (multiples[(multiples > 1.001) & (multiples < 20)], linear[(linear > 0.5) & (linear < 100)]):
-            distances = np.abs(telling - np.rint(telling))
-            if telling.size >= 8 and np.mean(distances < 0.02) >= 0.8 and telling.max() > 1.5:
-                misfits[log_base] = min(misfits.get(log_base, 1.0), np.minimum(distances, 0.02).mean())
+        # Large multiples are whole within rounding on any scale.
+        as_multiples = _misfit(multiples[(multiples > 1.001) & (multiples < 20)])
+        as_counts = _misfit(linear[(linear > 0.5) & (linear < 100)])
+        # Counts that were only logged are whole themselves. Unlogged, they are estimated counts, not normalised ones.
+        misfit = min(as_multiples, as_counts) if log_base else as_multiples if as_counts == math.inf else math.inf
+        if misfit < math.inf:
+            misfits[log_base] = misfit
         totals = np.add.reduceat(linear, starts)
         if totals.size >= 4 and np.ptp(totals) < 1e-3 * totals.max() and np.ptp(values) > 0:
             spreads[log_base] = np.ptp(totals) / totals.max()
     evidence = misfits or (spreads if len(spreads) == 1 else {})
     return min(evidence, key=evidence.__getitem__, default=None)
+
+
+def _misfit(numbers: np.ndarray) -> float:
+    """How far numbers are from being whole, or infinity unless most of them nearly are."""
+    distances = np.minimum(np.abs(numbers - np.rint(numbers)), 0.02)
+    is_close = numbers.size >= 8 and np.mean(distances < 0.02) >= 0.8 and numbers.max() > 1.5
+    return float(distances.mean()) if is_close else math.inf

@@ -122,7 +122,7 @@ def simulate(
     data = AnnData(parts[0] if len(parts) == 1 else sparse.vstack(parts), obs, pd.DataFrame(index=names))
     marked = slice(clusters * markers)
     with np.errstate(divide="ignore", invalid="ignore"):
-        change = np.log2(inside.mean / outside.mean)
+        change = np.log2(inside.mean / outside.mean).round(12) + 0.0
     truth = {
         "group": np.repeat(np.array(levels[:clusters], object), markers),
         "gene": np.array(names[marked], object),

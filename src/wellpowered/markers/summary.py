@@ -29,7 +29,7 @@ def settings(table: pd.DataFrame) -> dict[str, Any]:
         raise WellpoweredError(
             "The table has lost its settings (table.attrs), as happens in a CSV. Keep it with wp.save, or rank again."
         )
-    return table.attrs  # type: ignore[return-value]
+    return table.attrs
 
 
 def runs(table: pd.DataFrame) -> tuple[list[str], np.ndarray, np.ndarray]:

@@ -17,8 +17,8 @@ ROOT_PI = math.sqrt(math.pi)
 def _erfcx_polynomial() -> np.ndarray:
     """(y + PIVOT) exp(y^2) erfc(y) in powers of (y - PIVOT) / (y + PIVOT), highest first."""
 
-    def smooth(points: np.ndarray) -> list[float]:
-        return [(y + PIVOT) * math.exp(y * y) * math.erfc(y) for y in PIVOT * (1 + points) / (1 - points)]
+    def smooth(points: np.ndarray) -> np.ndarray:
+        return np.array([(y + PIVOT) * math.exp(y * y) * math.erfc(y) for y in PIVOT * (1 + points) / (1 - points)])
 
     series = Chebyshev.interpolate(smooth, 18, domain=[-1, (26.5 - PIVOT) / (26.5 + PIVOT)])
     return series.convert(kind=Polynomial).coef[::-1].copy()

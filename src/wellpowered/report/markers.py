@@ -12,7 +12,8 @@ from wellpowered.markers.summary import METHOD_NAMES, SIGNIFICANCE, called, head
 from wellpowered.report.page import Picture, Report, Section, Table, Verdict, notes_as_checks
 
 MOST_ROWS = 20_000
-MOST_NAMED = 8
+MOST_NAMED = 12
+RARE = 0.1
 MOST_VIOLINS = 40
 FEW_CELLS = 10
 CAUTIONS = (
@@ -57,6 +58,15 @@ def markers(
     if used["method"] == "wilcoxon" and used["smallest_group"] < FEW_CELLS:
         size = plural(used["smallest_group"], "cell")
         checks.append(Verdict(False, f"The smallest group has {size}, too few for the p-values' normal approximation."))
+    is_rare = (table["fraction_in"] < RARE) & (table["fraction_out"] < RARE)
+    if used["method"] == "wilcoxon" and (
+        rare := (is_rare & (table["padj"] < SIGNIFICANCE) & (table["stat"] > 0)).sum()
+    ):
+        text = (
+            f"Of the {counts.sum():,} calls, {rare:,} are of genes detected in under {RARE:.0%} of either side. Where"
+            f" only a few cells have a gene, its p-value is far too small. A minimum fraction of {RARE} drops them."
+        )
+        checks.append(Verdict(False if rare > counts.sum() / 10 else None, text))
     if truth is not None:
         checks.append(_recovery(table, truth))
     if best.empty:
@@ -66,7 +76,10 @@ def markers(
         among = f" Shown: the {len(shown)} clearest of {len(counts):,} groups." if len(counts) > len(shown) else ""
         leading = top(best, 5)
         names = leading["gene"].astype(str).groupby(leading["group"].astype(str)).agg(", ".join)
-        answer += [f"{group}: {names[group]}." for group in shown[:MOST_NAMED]]
+        if len(shown) <= MOST_NAMED:
+            answer += [f"{group}: {names[group]}." for group in shown]
+        else:
+            answer.append("The table under Top genes names the best markers of each group.")
         overview = pd.DataFrame({"top genes": names, f"higher at padj < {SIGNIFICANCE}": counts}, counts.index)
         overview = overview.iloc[:, : 1 if used["method"] == "logreg" else 2].rename_axis("group")
         caption = f"Each group's top genes. Grey bars are not called at padj < {SIGNIFICANCE}.{among}"
