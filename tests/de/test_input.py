@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import wellpowered as wp
+from benchmarks.deseq2 import read_bulk
 from wellpowered.core.design import build_design
 from wellpowered.counts.inputs import check_counts
 
@@ -155,3 +156,24 @@ def test_tiny_tables_give_an_answer_or_a_reason(genes, replicates, mean, seed):
         assert table["pvalue"].dropna().between(0, 1).all()
         assert table["status"][table["pvalue"].isna()].str.contains("all zero|count outlier").all()
     assert np.isfinite(wp.de.vst(fit)).all(axis=None) and np.isfinite(wp.de.rlog(fit)).all(axis=None)
+
+
+def test_library_sizes_work_as_size_factors(counts, four):
+    depth = four["depth"] / np.exp(np.log(four["depth"]).mean())
+    assert_same(*(wp.de.test(wp.de.fit(counts, four, size_factors=scale * depth)) for scale in (1, 2e7)))
+
+
+def test_whole_numbers_with_a_decimal_point_are_the_same_level(counts, samples):
+    typed = samples.assign(batch=[f"{batch}.0" if row % 5 else batch for row, batch in enumerate(samples["batch"])])
+    assert_same(*(wp.de.test(wp.de.fit(counts, sheet, "~ batch"), ("batch", 2, 1)) for sheet in (samples, typed)))
+
+
+def test_real_estimated_counts_pass_and_real_normalised_ones_do_not(shared):
+    counts = wp.io.read_counts(shared / "data/tool_outputs/rsem").counts
+    assert not check_counts(counts).is_whole
+    counts, samples = read_bulk(shared, "pasilla")
+    normalised = wp.de.normalized_counts(counts)
+    kilobases = np.random.default_rng(0).lognormal(0.7, 0.6, (len(counts), 1))
+    for values in (normalised, normalised.round(2), counts / counts.sum() * 1e6 / kilobases, wp.de.vst(counts)):
+        with pytest.raises(wp.WellpoweredError, match="normalised or logged"):
+            wp.de.fit(values, samples)

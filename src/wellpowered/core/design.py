@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from wellpowered.core.design_formula import AS_FACTOR, FUNCTIONS, Variable, coding, parse
 from wellpowered.core.errors import WellpoweredError, check_limit, listing, plural
-from wellpowered.core.labels import NUMBER, as_text, encode, require_name
+from wellpowered.core.labels import NUMBER, as_text, encode, find_name, require_name
 from wellpowered.core.results import Record
 
 MOST_COEFFICIENTS = 1_000
@@ -84,6 +84,10 @@ def build_design(
     numeric, factors = columns_of(numeric), columns_of(factors)
     if both := numeric & factors:
         raise WellpoweredError(f"{listing(both)} cannot be both numeric and a factor. Choose one.")
+    if not isinstance(reference or {}, Mapping):
+        raise WellpoweredError(
+            f"reference maps a factor to a level, as in {{'condition': 'control'}}, not {reference!r}."
+        )
     first_levels = {column_of(name): level for name, level in (reference or {}).items()}
     terms = parse(formula)
     names: dict[Variable, str] = {}
@@ -121,6 +125,12 @@ def build_design(
     if check_rank:
         _check_rank(design, need_replicates)
     return design
+
+
+def level_index(level: object, levels: Sequence[str], factor: object) -> int:
+    """Where a level is among a factor's, in any case or spacing; 15 also finds "15.0"."""
+    found = find_name(level, levels, "level") or find_name(f"{as_text(level)}.0", levels, "level")
+    return levels.index(found or require_name(level, levels, f"level of {factor!r}"))
 
 
 def design_cells(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -196,7 +206,9 @@ def _looks_like_factor(series: pd.Series) -> tuple[bool, list[str]]:
 
 
 def _factor(series: pd.Series, first: Any) -> tuple[np.ndarray, tuple[str, ...], list[str]]:
-    codes, levels, notes = encode(series, str(series.name))
+    # Some programs write the batch 1 as 1.0.
+    is_whole = all(re.fullmatch(r"(-?[1-9]\d*|0)(\.0+)?", as_text(value)) for value in series.unique())
+    codes, levels, notes = encode(series, str(series.name), numbers_by_value=is_whole)
     _refuse_missing(series, codes < 0)
     if len(levels) < 2:
         raise WellpoweredError(
@@ -205,7 +217,7 @@ def _factor(series: pd.Series, first: Any) -> tuple[np.ndarray, tuple[str, ...],
         )
     if "NA" in levels:
         notes.append(f"In column {series.name!r}, 'NA' is a level like any other, not a missing value.")
-    start = 0 if first is None else levels.index(require_name(first, levels, f"level of {series.name!r}"))
+    start = 0 if first is None else level_index(first, levels, series.name)
     order = [start, *(index for index in range(len(levels)) if index != start)]
     return np.argsort(order)[codes], tuple(levels[index] for index in order), notes
 

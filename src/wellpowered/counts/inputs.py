@@ -86,6 +86,8 @@ def check_counts(
         raise WellpoweredError(
             f"counts must be a DataFrame or an AnnData, so that samples have names, not {type(counts).__name__}."
         )
+    if genes.nlevels > 1 or names.nlevels > 1:
+        raise WellpoweredError("The counts have several levels of labels. Keep one name for each gene and sample.")
     if not (len(genes) and len(names)):
         raise WellpoweredError(f"The counts are empty: {plural(len(genes), 'gene')}, {plural(len(names), 'sample')}.")
     positions, sheet, notes = _match(_texts(names), samples)
@@ -224,7 +226,9 @@ def why_not_counts(values: np.ndarray) -> str | None:
     for column in values.T:
         unit = column.min(where=column > 0, initial=np.inf)
         steps = column[(column > 0) & (column < 12.5 * unit)] / unit
-        if abs(unit - round(min(unit, 1e18))) > 1e-3 and len(np.unique(np.rint(steps))) >= 6:
+        # Estimated counts are on a lattice too when printed with two decimals, but many of them are whole.
+        mostly_fractional = np.count_nonzero(column % 1) > 0.8 * np.count_nonzero(column)
+        if mostly_fractional and unit > 0.03 and unit != 0.1 and len(np.unique(np.rint(steps))) >= 6:
             on_lattice += np.abs(steps - np.rint(steps)).max() < 0.08
     if 2 * on_lattice >= values.shape[1]:
         return "each sample is whole numbers times one factor"

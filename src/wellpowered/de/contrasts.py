@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from wellpowered.core.design import Design
+from wellpowered.core.design import Design, level_index
 from wellpowered.core.errors import WellpoweredError, check_number, listing
 from wellpowered.core.labels import NUMBER, as_text, find_name, require_name
 
@@ -78,8 +78,7 @@ def _variable(design: Design, name: object) -> str:
 
 def _setting(design: Design, variable: str, value: Any) -> float:
     if variable in design.levels:
-        levels = design.levels[variable]
-        return levels.index(require_name(value, levels, f"level of {variable!r}"))
+        return level_index(value, design.levels[variable], variable)
     return check_number(variable, float(value) if isinstance(value, str) and NUMBER.fullmatch(value) else value)
 
 

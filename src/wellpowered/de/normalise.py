@@ -12,6 +12,7 @@ from wellpowered.counts import size_factors as estimators
 from wellpowered.counts.inputs import Counts, align
 
 METHODS = ("ratio", "poscounts")
+LARGEST_TYPICAL_FACTOR = 10.0
 
 
 def whole_counts(counts: Counts) -> tuple[np.ndarray, list[str]]:
@@ -43,6 +44,10 @@ def normalisation(
         factors, method, notes = align(size_factors, counts, "size_factors").copy(), "given", []
     else:
         factors, method, notes = _by_sample(size_factors, counts.samples), "given", []
+    if method == "given" and abs(typical := np.log(factors).mean()) > np.log(LARGEST_TYPICAL_FACTOR):
+        # The fit of the trend takes normalised counts to be on the scale of counts.
+        factors = factors / np.exp(typical)
+        notes.append(f"The given size factors were divided by their geometric mean, {np.exp(typical):.4g}.")
     return factors if relative is None else estimators.length_factors(relative * factors), method, notes
 
 

@@ -29,7 +29,7 @@ def _legend(ax: Axes) -> None:
 
 def _kinds(table: pd.DataFrame, alpha: float | None) -> list[tuple[np.ndarray, str, str]]:
     """The rows, colour and label of genes that are not called, up and down."""
-    for column in ("baseMean", "log2FoldChange", "pvalue", "padj"):
+    for column in ("baseMean", "log2FoldChange", "stat", "pvalue", "padj"):
         if column not in getattr(table, "columns", ()):
             raise WellpoweredError(f"This plot takes the table of wp.de.test, with its column {column!r}.")
     alpha = table.attrs.get("alpha", 0.1) if alpha is None else alpha
@@ -94,11 +94,11 @@ def volcano(table: pd.DataFrame, *, alpha: float | None = None, labels: int = 10
     change, evidence = table["log2FoldChange"].to_numpy(), -np.log10(table["pvalue"].to_numpy().clip(1e-300))
     for rows, colour, label in kinds:
         _dots(ax, change[rows], evidence[rows], colour, label, markersize=5)
-    ax.margins(x=0.12)
+    ax.margins(x=0.12, y=0.07)
     names = table["gene_name"].fillna("").to_numpy() if "gene_name" in table else table.index
     called = np.flatnonzero(kinds[1][0] | kinds[2][0])
     room, placed = np.array([0.25 * np.ptp(ax.get_xlim()), 0.045 * np.ptp(ax.get_ylim())]), list[np.ndarray]()
-    for row in called[np.argsort(-evidence[called], kind="stable")[:labels]]:
+    for row in called[np.argsort(-table["stat"].abs().to_numpy()[called], kind="stable")[:labels]]:
         point = np.array([change[row], evidence[row]])
         if not any((np.abs(point - other) < room).all() for other in placed):
             placed.append(point)

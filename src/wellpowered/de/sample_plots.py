@@ -128,7 +128,7 @@ def gene(fit: Fit, name: object, by: str | None = None, *, ax: Axes | None = Non
     counts = (model.counts[rows] / rows_of(model.factors, rows))[0] + 0.5
     is_replaced = (model.counts[rows] != model.fitted_counts(rows))[0]
     by = by or _last_factor(fit) or next(iter(design.values), None)
-    figure, ax = panel(ax, (4.5, 3.2))
+    figure, ax = panel(ax, (7.8 if len(design.levels.get(by or "", ())) > 15 else 4.5, 3.2))
     if by is not None and by in design.values and by not in design.levels:
         x, codes = design.values[by], np.zeros(len(counts), int)
     else:

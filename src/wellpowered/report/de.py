@@ -121,8 +121,10 @@ def _names(table: pd.DataFrame) -> list[str]:
 
 @plot
 def _genes(fit: Fit, clearest: pd.DataFrame) -> Figure:
-    figure, axes = panels(len(clearest), 3, (2.6, 2.4))
     levels = clearest.attrs["levels"]
+    groups = len(fit.design.levels[levels[0]]) if levels else max(map(len, fit.design.levels.values()), default=1)
+    columns = 3 if groups <= 8 else 1
+    figure, axes = panels(len(clearest), columns, (7.8 / columns, 2.4))
     for ax, gene, name in zip(axes, clearest.index, _names(clearest), strict=True):
         plots.gene(fit, gene, levels and levels[0], ax=ax)
         ax.set_title(shorten(name, 24))
@@ -159,7 +161,15 @@ def _checks(fit: Fit, table: pd.DataFrame, permutations: Permutations | None) ->
     if replicates(fit.design.matrix).max() >= FEWEST_TO_JUDGE:
         checks.append(Verdict(not len(suspects), f"Outlying counts: {outliers.sum():,}.{blame}"))
     else:
-        checks.append(Verdict(None, "Counts were not screened for outliers, which takes 3 like samples."))
+        checks.append(Verdict(None, "Counts were not screened for outliers, which takes 3 replicates."))
+    checks += _cautions(table, fit.residual_df)
+    if about["filter_threshold"] and (low := int((table["pvalue"].notna() & table["padj"].isna()).sum())):
+        notes.append(f"No padj is given for {plural(low, 'gene')} with a mean under {about['filter_threshold']:.3g}.")
+    return checks + notes_as_checks(notes)
+
+
+def _cautions(table: pd.DataFrame, residual_df: int) -> list[Verdict]:
+    about, checks = table.attrs, []
     called = table[table["padj"] < about["alpha"]]
     if unstable := int(called["status"].str.contains("unstable").sum()):
         text = (
@@ -167,14 +177,13 @@ def _checks(fit: Fit, table: pd.DataFrame, permutations: Permutations | None) ->
             " Their fold changes and Wald p-values are DESeq2's, and overstate the evidence."
         )
         checks.append(Verdict(False if about["test"] == "wald" else None, text))
-    if about["test"] != "ql" and fit.residual_df < FEW_DEGREES_OF_FREEDOM:
-        notes.append(
-            f"With {plural(fit.residual_df, 'residual degree')} of freedom, {TEST_NAMES[about['test']]} tends to make"
+    if about["test"] != "ql" and residual_df < FEW_DEGREES_OF_FREEDOM:
+        text = (
+            f"With {plural(residual_df, 'residual degree')} of freedom, {TEST_NAMES[about['test']]} tends to make"
             " more false discoveries than it states. The quasi-likelihood test (ql) is more cautious."
         )
-    if about["filter_threshold"] and (low := int((table["pvalue"].notna() & table["padj"].isna()).sum())):
-        notes.append(f"No padj is given for {plural(low, 'gene')} with a mean under {about['filter_threshold']:.3g}.")
-    return checks + notes_as_checks(notes)
+        checks.append(Verdict(None, text))
+    return checks
 
 
 def _methods(fit: Fit, table: pd.DataFrame) -> tuple[str, list[str]]:
@@ -227,5 +236,6 @@ def _groups(result: GroupTests) -> Report:
         f"Raw counts were summed over the cells of each sample and group, and each group was analysed alone. {text}"
     )
     sections = [Section("Groups", parts), Section("Genes", genes), _cells(result)]
-    checks = [tested, *notes_as_checks(result.notes)]
+    fewest = min(fit.residual_df for fit in result.fits.values())
+    checks = [tested, *_cautions(results, fewest), *notes_as_checks(result.notes)]
     return Report("Differential expression by cell type", [result.headline()], checks, sections, methods, references)
