@@ -92,6 +92,18 @@ def test_missing_values_constant_features_and_empty_cells(ring):
     assert result.cells["angle"].isna().sum() == 1
 
 
+def test_copies_of_a_feature_do_not_capture_the_ring(ring):
+    values = ring.data.iloc[:, :5]
+    result = fit(values.assign(again=values["f01"], rescaled=3 - 2 * values["f01"]))
+    assert gap(result.cells["angle"], fit(values).cells["angle"]) < 1e-9
+
+
+def test_a_glitch_among_few_features_is_read_as_missing(ring):
+    glitch, blank = ring.data.iloc[:, :4].copy(), ring.data.iloc[:, :4].copy()
+    glitch.iloc[0, 0], blank.iloc[0, 0] = 65535, np.nan
+    assert gap(fit(glitch).cells["angle"], fit(blank).cells["angle"]) < 1e-9
+
+
 def test_only_the_most_variable_features_are_used(ring):
     quiet = pd.DataFrame(np.random.default_rng(0).normal(0, 0.1, (300, 30)), ring.data.index)
     result = fit(pd.concat([quiet, ring.data], axis=1), max_features=12)

@@ -70,8 +70,8 @@ def read_anchors(
         if not isinstance(phases, Mapping | pd.Series) or not len(phases):
             raise WellpoweredError("Give phases as {feature: radians}.")
         held = np.full(len(features), np.nan)
-        names, values = zip(*phases.items(), strict=True)
-        held[require(names, features, "fitted feature")] = [check_number("A phase", value) for value in values]
+        places = require([name for name, _ in phases.items()], features, "fitted feature")
+        held[places] = [check_number("A phase", value) for _, value in phases.items()]
         return Anchors(held=held)
     if angles is not None:
         known = as_numbers(table.by_cell(angles, "angles"))

@@ -32,7 +32,8 @@ NAMES = {"cloud": "a Gaussian cloud", "clusters": "up to four clusters", "trajec
 class Test(Result, kind="cycle.Test"):
     __test__ = False  # for pytest
 
-    #: A row a rival: stat (the closed curve's log-likelihood less the rival's), pvalue, replicates.
+    #: A row a rival: stat (the closed curve's log-likelihood less the rival's), pvalue, replicates, status.
+    #: Once one p-value is 1, the others are not needed.
     rivals: pd.DataFrame
     #: The largest of the rivals' p-values.
     pvalue: float
@@ -97,21 +98,23 @@ def test(
         points = whiten(scores)
         closed = loop(points)
         fitted = {name: rival(points, closed) for name, rival in RIVALS.items()}
-    rows = []
-    for name, shape in fitted.items():
-        stat, drawn, pvalue = closed.loglik - shape.loglik, 0, 1.0
-        if stat > 0:
-            work = partial(_replicate, name, shape, *scores.shape)
-            matches = 0
-            for drawn, lead in enumerate(thread_imap(work, spawn(streams[name], replicates), threads), 1):
-                matches += lead >= stat
-                pvalue = (matches + 1) / (drawn + 1)
-                if progress is not None:
-                    progress(len(rows) * replicates + drawn, len(RIVALS) * replicates)
-                if matches >= max(ENOUGH_MATCHES, alpha * (replicates + 1)):
-                    break
-        rows.append((stat, pvalue, drawn))
-    rivals = pd.DataFrame(rows, pd.Index(list(RIVALS), name="rival"), ["stat", "pvalue", "replicates"])
+    rivals = pd.DataFrame(
+        {"stat": [closed.loglik - shape.loglik for shape in fitted.values()], "pvalue": np.nan, "replicates": 0},
+        pd.Index(list(fitted), name="rival"),
+    )
+    rivals.loc[rivals["stat"] <= 0, "pvalue"] = 1.0
+    for done, (name, stat) in enumerate(rivals["stat"].sort_values().items()):
+        if rivals["pvalue"].max() == 1:
+            break
+        work, matches = partial(_replicate, name, fitted[name], *scores.shape), 0
+        for drawn, lead in enumerate(thread_imap(work, spawn(streams[name], replicates), threads), 1):
+            matches += lead >= stat
+            if progress is not None:
+                progress(done * replicates + drawn, len(RIVALS) * replicates)
+            if matches >= max(ENOUGH_MATCHES, alpha * (replicates + 1)):
+                break
+        rivals.loc[name, ["pvalue", "replicates"]] = (matches + 1) / (drawn + 1), drawn
+    rivals["status"] = np.where(rivals["pvalue"].isna(), "not needed", "ok")
     used = scores.shape[1]
     shapes = {name: shape.means[:, :used] for name, shape in {"cycle": closed, **fitted}.items()}
     notes = [f"The cycle test used {len(scores):,} of {len(table.cells):,} cells."] * (len(scores) < len(table.cells))

@@ -38,7 +38,7 @@ def to_phases(model: Model, phases: np.ndarray) -> Turn:
     return to_waves(model, np.nan_to_num(np.exp(1j * phases)))
 
 
-def by_sequence(model: Model, features: list[int]) -> Turn:
+def by_sequence(model: Model, features: np.ndarray) -> Turn:
     """The first feature peaks at 0. A second peaks within half a turn after it; three or more follow in order."""
     first, *others = peaks(model)[features]
     if not others:

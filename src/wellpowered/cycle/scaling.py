@@ -19,6 +19,8 @@ FEWEST_FOR_NUISANCE = 10  # features
 MOST_VALUES = 500_000_000
 #: With nuisance terms, standardised values are held within this many sds, so no single value decides a cell.
 OUTLIER_SDS = 5.0
+#: Without them, a value this many times the range of the middle 90% beyond that range is read as missing.
+GLITCH_RANGES = 10
 LARGEST_LOG = 50.0
 BLOCK_VALUES = 250_000
 SAMPLE_VALUES = 20_000_000
@@ -121,6 +123,37 @@ def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return count, mean, np.sqrt(squares / np.maximum(count - 1, 1))
 
 
+def _blank_glitches(values: np.ndarray, cells: pd.Index) -> list[str]:
+    """Among few features, one absurd value would flatten a whole feature when it is standardised."""
+    low, high = pd.DataFrame(values[thin(len(values), 2000)]).quantile([0.05, 0.95]).to_numpy()
+    margin = np.where(high > low, GLITCH_RANGES * (high - low), np.inf)
+    wild = (values < low - margin) | (values > high + margin)
+    if not wild.any():
+        return []
+    values[wild] = np.nan
+    return [
+        f"Read {plural(int(wild.sum()), 'wildly outlying value')} as missing, in cells"
+        f" {listing(cells[wild.any(axis=1)], 3)}."
+    ]
+
+
+def _copies(values: np.ndarray, mean: np.ndarray, sd: np.ndarray, among: np.ndarray) -> list[int]:
+    """Columns that repeat an earlier one, in any units. Two such would seem free of noise, and capture the ring."""
+
+    def standard(rows: Any, columns: Any) -> np.ndarray:
+        return np.nan_to_num((values[rows][:, columns] - mean[columns]) / sd[columns])
+
+    rows = thin(len(values), 2000)
+    prints = np.abs(np.random.default_rng(0).normal(size=len(rows)) @ standard(rows, among)) / np.sqrt(len(rows))
+    order = np.argsort(prints, kind="stable")
+    copies = []
+    for group in np.split(among[order], np.flatnonzero(np.diff(prints[order]) > 1e-5) + 1):
+        for other in np.sort(group)[1:]:
+            if abs(np.corrcoef(standard(slice(None), [group.min(), other]).T)[0, 1]) > 1 - 1e-9:
+                copies.append(int(other))
+    return copies
+
+
 def _choose_transform(sample: np.ndarray, log: bool | None, nuisance: bool) -> str:
     if log is False or (log is None and (sample < 0).any()):
         return "as given"
@@ -177,12 +210,16 @@ def prepare(table: Table, covariates: Any, log: bool | None, nuisance: bool | No
     values = np.empty((cells, len(columns)))
     for block in row_blocks(*values.shape):
         values[block] = transformed(table, block, columns, transform, sizes)
+    if not nuisance:
+        notes += _blank_glitches(values, table.cells)
     count, mean, sd = _moments(values)
     constant, scarce = sd <= 1e-12 * np.abs(mean), count < FEWEST_CELLS // 2
     status[columns[constant]], status[columns[scarce]] = "constant", "too few values"
     kept = ~(constant | scarce)
+    copies = _copies(values, mean, sd, np.flatnonzero(kept))
+    status[columns[copies]], kept[copies] = "a copy of another", False
     if not kept.all():
-        notes.append(f"Left out as constant or nearly empty: {listing(table.features[columns[~kept]])}.")
+        notes.append(f"Left out as constant, nearly empty or copies: {listing(table.features[columns[~kept]])}.")
         values = np.ascontiguousarray(values[:, kept])
     if kept.sum() < 2:
         raise WellpoweredError(f"A cycle needs at least 2 features that vary. {notes[-1]}")

@@ -19,7 +19,8 @@ SEARCH_CELLS = 4000
 FIXED_STARTS = 20
 #: Below this many values, a step is mostly Python's overhead, and threads would only queue for it.
 VALUES_FOR_THREADS = 200_000
-TRIAL_ITERATIONS = 10
+#: Choosing the nuisance terms needs only rough fits.
+TRIAL_ITERATIONS, TRIAL_TOLERANCE = 10, 2e-4
 SAME_OPTIMUM = 0.01  # in log-likelihood
 
 
@@ -105,22 +106,23 @@ def search(
     threads: int,
     progress: Progress | None,
 ) -> Found:
-    rows = _search_rows(*values.shape, angles)
+    rows = _search_rows(len(values), values.shape[1], angles)
     sample = (values[rows], known[rows], None if angles is None else angles[rows])
     problem = Problem(split(*sample), settings.held, settings.classes)
     workers = threads if sample[0].size >= VALUES_FOR_THREADS else 1
 
-    def from_start(start: Model, iterations: int) -> Climb:
+    def from_start(start: Model, iterations: int, tolerance: float = settings.tolerance) -> Climb:
         if settings.held is not None and angles is None:
             start = start.turned(*to_phases(start, settings.held)).rebased(SINE)
-        return climb(problem, start, iterations, settings.tolerance)
+        return climb(problem, start, iterations, tolerance)
 
     options = [Starts(*sample, nuisance) for nuisance in settings.candidates]
     trials, streams = [], spawn(rng, settings.starts + 1)
     for option in options if len(options) > 1 else ():
         planes = [option(number, streams[0]) for number in range(len(option.pairs))]
         loglik = max(
-            run.loglik for run in thread_map(lambda start: from_start(start, TRIAL_ITERATIONS), planes, workers)
+            run.loglik
+            for run in thread_map(lambda start: from_start(start, TRIAL_ITERATIONS, TRIAL_TOLERANCE), planes, workers)
         )
         parameters = option.nuisance.sized + option.nuisance.factors * values.shape[1]
         trials.append((option.nuisance, loglik, parameters * np.log(len(rows)) - 2 * loglik))

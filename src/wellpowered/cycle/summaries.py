@@ -72,7 +72,7 @@ def cell_table(
         **dict(zip(factors, columns[:, 6:].T, strict=True)),
         "status": pd.Categorical.from_codes(np.isnan(angle).astype(np.int8), ["ok", "no values"]),
     }
-    return pd.DataFrame(table, index=cells.rename(cells.name or "cell") if cells.nlevels == 1 else cells)
+    return pd.DataFrame(table, index=cells.rename(cells.name or "cell"))
 
 
 def curve_columns(model: Model) -> dict[str, np.ndarray]:

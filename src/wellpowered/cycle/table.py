@@ -11,34 +11,11 @@ from wellpowered.core.errors import WellpoweredError, listing, not_found
 from wellpowered.core.labels import as_numbers, fold, require_name
 
 #: Columns of numbers under these names say which cell it is or where it came from; they measure nothing.
-BOOKKEEPING = frozenset(
-    [
-        "angle",
-        "barcode",
-        "batch",
-        "cell",
-        "cell_id",
-        "cluster",
-        "day",
-        "donor",
-        "experiment",
-        "frame",
-        "id",
-        "index",
-        "individual",
-        "label",
-        "objectnumber",
-        "imagenumber",
-        "phase",
-        "plate",
-        "replicate",
-        "row",
-        "sample",
-        "track",
-        "track_id",
-        "well",
-    ]
-) | {"unnamed: 0", ""}
+BOOKKEEPING = frozenset({
+    "", "angle", "barcode", "batch", "cell", "cell_id", "cluster", "day", "donor", "experiment", "frame", "id",
+    "imagenumber", "index", "individual", "label", "objectnumber", "phase", "plate", "replicate", "row", "sample",
+    "track", "track_id", "unnamed: 0", "well",
+})  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -120,7 +97,8 @@ def read_table(values: Any, columns: Any = None, layer: str | None = None, reser
     if layer is not None and not hasattr(values, "layers"):
         raise WellpoweredError("Only an AnnData has layers. Leave `layer` out.")
     if isinstance(values, pd.DataFrame):
-        table = _from_frame(values, wanted, [name for name in reserved if isinstance(name, str)])
+        flat = values.set_axis(values.index.to_flat_index()) if values.index.nlevels > 1 else values
+        table = _from_frame(flat, wanted, [name for name in reserved if isinstance(name, str)])
     else:
         table = _from_matrix(values, wanted, layer)
     if table.features.has_duplicates:

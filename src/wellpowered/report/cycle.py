@@ -73,9 +73,8 @@ def cycle(fit: Fit, tested: Test | None = None, *, truth: Simulation | pd.DataFr
                     "convergence", plots.convergence(fit), "Blue starts reached the best log-likelihood; red did not."
                 ),
                 Table(
-                    fit.runs.assign(loglik=fit.runs["loglik"] - fit.runs["loglik"].max()).round(3),
-                    "loglik is relative to the best. agreement is the mean cosine between a start's aligned angles and"
-                    " the answer's.",
+                    fit.runs.assign(below_best=fit.runs["loglik"].max() - fit.runs["loglik"]).round(3),
+                    "agreement is the mean cosine between a start's aligned angles and the answer's.",
                 ),
             ],
         ),
