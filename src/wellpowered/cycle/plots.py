@@ -68,16 +68,8 @@ def ring(fit: Fit, *, ax: Axes | None = None) -> Figure:
     projection = np.linalg.pinv(np.column_stack([waves.imag, waves.real]), rcond=1e-6)
     x, y = projection @ (fit.sample.fillna(0).to_numpy() / sigma).T
     if fit.arcs is None:
-        points = ax.scatter(
-            x,
-            y,
-            c=cells["angle"],
-            cmap=ANGLE_COLOURS,
-            vmin=0,
-            vmax=TURN,
-            **_dots(len(x)) | {"lw": 0.2},
-            edgecolors=GREY,
-        )
+        style: dict[str, Any] = {**_dots(len(x)), "lw": 0.2, "edgecolors": GREY, "alpha": 0.9}
+        points = ax.scatter(x, y, c=cells["angle"], cmap=ANGLE_COLOURS, vmin=0, vmax=TURN, **style)
         figure.colorbar(points, ax=ax, shrink=0.7, label="angle").set_ticks(
             list(np.linspace(0, TURN, 5)), labels=QUARTERS
         )
