@@ -18,7 +18,7 @@ from wellpowered.de.summing import add_rows
 ALL_CELLS = "all"
 MOST_SUMS = 500_000_000
 BLOCK_VALUES = 4_000_000
-PROBED_CELLS = 500
+PROBED = 2_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,8 +137,8 @@ def _raw_counts(adata: Any, layer: str | None, notes: list[str]) -> tuple[Any, p
     estimated = None
     for name in names:
         matrix, genes = source(name)
-        head = _in_memory(matrix[:PROBED_CELLS])
-        head = np.asarray(head.toarray() if sparse.issparse(head) else head, np.float64)
+        head = _in_memory(matrix[:, :PROBED] if getattr(matrix, "format", None) == "csc" else matrix[:PROBED])
+        head = head.data if sparse.issparse(head) else np.asarray(head)
         if (head >= 0).all() and (head == np.rint(head)).all():
             if layer is None and name != "X":
                 notes.append(f"X does not hold raw counts, so those in {name!r} were summed.")
