@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from wellpowered.core.design import Design
 from wellpowered.core.errors import WellpoweredError, check_choice, check_count, plural
 from wellpowered.core.random import Seed, as_generator
 from wellpowered.core.threads import serial_blas
@@ -25,7 +26,7 @@ WORTH_ZEROS = 1.0
 def learn(
     counts: Any,
     samples: pd.DataFrame | None = None,
-    design: str | None = None,
+    design: str | Design | None = None,
     *,
     law: Literal["nb", "zinb"] = "nb",
     min_count: int = 0,

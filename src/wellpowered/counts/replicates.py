@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wellpowered.core.design import build_design
+from wellpowered.core.design import Design, build_design
 from wellpowered.core.errors import WellpoweredError, listing, plural
 from wellpowered.core.labels import as_text
 from wellpowered.core.threads import serial_blas
@@ -17,6 +17,8 @@ from wellpowered.counts.size_factors import size_factors as median_factors
 
 #: With fewer genes than this, their ratios are noise and say nothing of depth.
 FEWEST_TO_NORMALISE = 20
+#: A median of ratios of small counts is so noisy that it makes Poisson genes look overdispersed.
+SOLID_COUNT, ENOUGH_SOLID = 10, 100
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,12 @@ class Replicates:
 
 
 def read_replicates(
-    counts: Any, samples: pd.DataFrame | None, design: str | None, size_factors: Any, layer: str | None
+    counts: Any, samples: pd.DataFrame | None, design: str | Design | None, size_factors: Any, layer: str | None
 ) -> Replicates:
     data = check_counts(counts, samples, layer=layer, allow_empty_samples=True)
     if len(data.samples) < 2:
         raise WellpoweredError("There is one sample, and variation needs replicates. Are the genes in rows?")
-    if design is not None and data.sheet.shape[1] == 0:
+    if isinstance(design, str) and data.sheet.shape[1] == 0:
         raise WellpoweredError(f"The design {design!r} needs a sample sheet. Give one, or leave the design out.")
     notes, values = list(data.notes), data.values
     if design is None:
@@ -63,9 +65,11 @@ def read_replicates(
     if not data.is_whole:
         values = np.rint(values)
         notes.append("Fractional counts were rounded.")
-    if not (expressed := values.any(axis=1)).any():
+    if not (expressed := np.asarray(values.any(axis=1))).any():
         raise WellpoweredError("Every count is zero.")
-    built = build_design(data.sheet, "~ 1" if design is None else design)
+    built = design if isinstance(design, Design) else build_design(data.sheet, "~ 1" if design is None else design)
+    if len(built.matrix) != len(data.samples):
+        raise WellpoweredError(f"The design has {len(built.matrix)} rows, and the counts {len(data.samples)} samples.")
     values = values if expressed.all() else values[expressed]
     factors = _size_factors(values, data.samples, size_factors, notes)
     return Replicates(data, values, expressed, built.formula, built.matrix, factors, [*notes, *built.notes])
@@ -73,6 +77,10 @@ def read_replicates(
 
 def _size_factors(values: np.ndarray, samples: pd.Index, given: Any, notes: list[str]) -> np.ndarray:
     if given is None and len(values) >= FEWEST_TO_NORMALISE:
+        totals = values.sum(axis=0)
+        if totals.all() and np.count_nonzero(values.min(axis=1) >= SOLID_COUNT) < min(ENOUGH_SOLID, len(values) // 2):
+            notes.append("Few genes are well counted in every sample, so size factors come from the total counts.")
+            return totals / np.exp(np.log(totals).mean())
         factors, said = median_factors(values, names=list(samples))
         notes.extend(said)
         return factors

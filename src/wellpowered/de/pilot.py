@@ -34,7 +34,7 @@ class Pilot:
             cell = design_cells(source.model.matrix)[1]
             counts = source.counts
             replicates = counts.to_numpy()[:, cell == np.bincount(cell).argmax()]
-            learned = learn(counts, source.samples, source.design.formula, size_factors=source.size_factors, threads=1)
+            learned = learn(counts, source.samples, source.design, size_factors=source.size_factors, threads=1)
             origin = f"a pilot of {len(cell):,} samples"
         elif isinstance(source, pd.DataFrame) or is_anndata(source):
             replicates = np.rint(check_counts(source).values).astype(np.int64)
