@@ -91,25 +91,25 @@ def test_shuffles_are_uniform():
     assert abs(times - 1000).max() < 130
 
 
-def test_spike_ins_of_zebrafish_sharpen_the_groups(shared):
+def test_ruvg_on_the_spike_ins_of_zebrafish(shared):
     folder = shared / "data/bulk/zebrafish"
     counts, samples = (pd.read_csv(folder / name, sep="\t", index_col=0) for name in ("counts.tsv.gz", "samples.tsv"))
     counts = counts[(counts > 5).sum(axis=1) >= 2]
     spikes = counts.index.str.startswith("ERCC")
-    found = wp.batch.ruvg(counts, samples, "~ condition", controls=spikes)
-    corrected = wp.batch.correct(counts, found.samples, keep="condition", covariates="W1").corrected
-    before, after = (
-        wp.batch.find(table, found.samples, keep="condition", covariates="W1") for table in (counts, corrected)
+    # The RUVSeq vignette prints this factor, from counts scaled to the mean upper quartile.
+    quartiles = counts.quantile(0.75)
+    published = wp.batch.ruvg((counts / quartiles * quartiles.mean()).round(), controls=spikes, normalise=False)
+    assert_allclose(
+        -published.factors["W1"], [-0.04539413, 0.50347642, 0.40575319, -0.30773479, -0.68455406, 0.12845337], atol=1e-6
     )
-    assert before.genes["batch"][spikes].median() > 3 * before.genes["batch"][~spikes].median()
-    assert after.genes["batch"].max() < 1e-9
+    found = wp.batch.ruvg(counts, samples, "~ condition", controls=spikes)
     calls = [
         (wp.de.test(wp.de.fit(counts, found.samples, design), contrast=("condition", "Trt", "Ctl"))["padj"] < 0.1)[
             spikes
         ].sum()
         for design in ("~ condition", found.design)
     ]
-    assert calls[1] < calls[0]
+    assert calls[1] == 0 < calls[0]
 
 
 def test_bad_input_is_named(counts, logs, samples):

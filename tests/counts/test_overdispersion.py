@@ -41,6 +41,11 @@ def test_the_poisson_test_is_the_index_of_dispersion():
     assert genes["status"].tolist() == ["ok", "ok", "all zero"]
 
 
+def test_sparse_poisson_counts_do_not_look_overdispersed():
+    counts = wp.counts.simulate(genes=1500, replicates=40, groups=1, mean=2, dispersion=0, rng=1).data
+    assert 0.03 < (wp.counts.overdispersion(counts).genes["pvalue"] < 0.05).mean() < 0.07
+
+
 def test_threads_change_nothing():
     counts = wp.counts.simulate(genes=9000, replicates=3, groups=1, rng=1).data
     one, two = (wp.counts.overdispersion(counts, threads=threads) for threads in (1, 2))

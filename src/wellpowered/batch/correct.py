@@ -21,7 +21,8 @@ Method = Literal["auto", "combat-seq", "combat", "linear"]
 TITLES = {"combat-seq": "ComBat-seq", "combat": "ComBat", "linear": "Linear removal"}
 ADVICE = (
     "Use corrected values for plots, clustering and prediction. To test genes, give `de` the raw counts with the batch"
-    " in the design, by the likelihood ratio test: corrected values overstate significance where batches are unbalanced."
+    " in the design, by the likelihood ratio test: corrected values overstate significance where batches are"
+    " unbalanced."
 )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from wellpowered.counts.inputs import check_counts
 MOST_SAMPLES = 10_000
 FEWEST_GENES = 10
 TITLES = {"sva": "sva", "svaseq": "svaseq", "ruvg": "RUVg", "ruvs": "RUVs", "ruvr": "RUVr"}
-Genes = Iterable[str] | pd.Series | None
+Genes: TypeAlias = Iterable[str] | pd.Series | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

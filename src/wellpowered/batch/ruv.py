@@ -9,7 +9,7 @@ from wellpowered.core.errors import WellpoweredError, plural
 def from_controls(controls: np.ndarray, count: int, threads: int | None = 1) -> np.ndarray:
     """RUVg, and RUVr when given residuals: the leading singular vectors of the centred control genes."""
     spectrum, factors = leading(gram(centred(controls), threads=threads), count)
-    if (found := np.count_nonzero(spectrum > 1e-12 * spectrum[0])) < count:
+    if (found := int(np.sum(spectrum > 1e-12 * spectrum[0]))) < count:
         raise WellpoweredError(
             f"The controls vary in {plural(found, 'direction')} only. Ask for fewer factors than {count}."
         )

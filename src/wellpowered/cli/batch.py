@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import App, Parameter
 
 import wellpowered as wp
-from wellpowered.cli.counts import EffectOptions, Law, gene_names
-from wellpowered.cli.inputs import CountOptions, load_counts
+from wellpowered.cli.counts import EffectOptions, Law, gene_names, load_plain_counts
+from wellpowered.cli.inputs import CountOptions
 from wellpowered.cli.options import DEFAULT_SEED, Output, Seed, Step, split
 from wellpowered.cli.run import Run, say
 from wellpowered.cli.study import CHECKPOINT
@@ -50,12 +50,12 @@ def find(
 ) -> None:
     """Measure batch effects in each gene and in the principal components, and judge the design."""
     with Run("batch find", locals()) as run:
-        table, sheet = load_counts(run, counts, samples, reading)
+        table, sheet = load_plain_counts(run, counts, samples, reading)
         with run.blame(counts, samples):
             found = wp.batch.find(table.counts, sheet, batch, keep, covariates=covariate, scale=scale)
         say(repr(found))
         for name, part in (
-            ("genes", found.genes),
+            ("genes", table.with_gene_names(found.genes)),
             ("components", found.samples),
             ("associations", found.associations),
             ("design", found.table),
@@ -95,7 +95,7 @@ def correct(
         ComBat leaves this batch as it is, and moves the others to it.
     """
     with Run("batch correct", locals()) as run:
-        table, sheet = load_counts(run, counts, samples, reading)
+        table, sheet = load_plain_counts(run, counts, samples, reading)
         with run.blame(counts, samples):
             result = wp.batch.correct(
                 table.counts,
@@ -110,7 +110,7 @@ def correct(
                 scale=scale,
                 threads=run.threads,
             )
-        _write(run, result)
+        _write(run, table, result)
         if result.adjustment is not None:
             wp.save(result.adjustment, run.path("adjustment.wp"))
         run.report(
@@ -133,22 +133,22 @@ def apply(
     """
     with Run("batch apply", locals()) as run:
         fitted = wp.load(run.input(adjustment))
-        table, sheet = load_counts(run, counts, samples, reading)
+        table, sheet = load_plain_counts(run, counts, samples, reading)
         with run.blame(adjustment, counts, samples):
             result = wp.batch.apply(fitted, table.counts, sheet, threads=run.threads)
-        _write(run, result)
+        _write(run, table, result)
         run.report(
             lambda: _before_and_after(table.counts, sheet, result, "log" if fitted.typical is None else "counts", None)
         )
 
 
-def _write(run: Run, result: Any) -> None:
+def _write(run: Run, table: Any, result: Any) -> None:
     from wellpowered.batch.correct import ADVICE
 
     say(f"{result.describe()}\n{ADVICE}")
     run.options["method"] = result.method
     run.table("corrected", result.corrected.rename_axis("gene"))
-    run.table("genes", result.genes)
+    run.table("genes", table.with_gene_names(result.genes))
 
 
 def _before_and_after(values: Any, sheet: Any, result: Any, scale: Any, keep: str | None) -> Any:
@@ -202,7 +202,7 @@ def factors(
         Divide counts by size factors first. Without it, svaseq and RUV are as in R on raw counts.
     """
     with Run("batch factors", locals()) as run:
-        table, sheet = load_counts(run, counts, samples, reading)
+        table, sheet = load_plain_counts(run, counts, samples, reading)
         names = None if controls is None else gene_names(run, controls)
         if control_prefix is not None:
             names = [*(names or []), *table.counts.index[table.counts.index.str.startswith(control_prefix)]]
@@ -222,7 +222,7 @@ def factors(
         say(result.describe())
         run.table("factors", result.factors)
         run.table("samples", result.samples)
-        run.table("genes", result.genes)
+        run.table("genes", table.with_gene_names(result.genes))
 
         def report() -> Any:
             hidden = list(result.factors)
@@ -282,7 +282,7 @@ def compare(
         Discard the checkpoint of an unfinished run in --out.
     """
     with Run("batch compare", locals()) as run:
-        table, sheet = (None, None) if counts is None else load_counts(run, counts, samples, reading)
+        table, sheet = (None, None) if counts is None else load_plain_counts(run, counts, samples, reading)
         options = (effects or EffectOptions()).settings(run)
         if methods is not None:
             options["methods"] = split(methods, "--methods", str)

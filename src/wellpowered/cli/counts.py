@@ -79,13 +79,17 @@ class EffectOptions:
 
 def gene_names(run: Run, text: str) -> list[str]:
     """The names in the first column of a file, or in a list with commas."""
-    if not os.path.isfile(text):  # noqa: PTH113  Path.is_file raises where the list is too long for a file name.
-        return [name.strip() for name in text.split(",")]
-    from wellpowered.io.table import open_table
+    if os.path.isfile(text):  # noqa: PTH113  Path.is_file raises where the list is too long for a file name.
+        return list(wp.io.read_names(run.input(Path(text))))
+    return [name.strip() for name in text.split(",")]
 
-    names = open_table(run.input(Path(text)), header=False).frame().iloc[:, 0].tolist()
-    is_header = names[0].casefold() in ("gene", "genes", "gene_id", "id", "name")
-    return [name for name in names[is_header:] if name]
+
+def load_plain_counts(run: Run, counts: Path, samples: Path | None, reading: CountOptions | None) -> tuple[Any, Any]:
+    """`load_counts`, for the commands that have no use for transcript lengths."""
+    table, sheet = load_counts(run, counts, samples, reading)
+    if table.lengths is not None:
+        say("Transcript lengths are not used here: the estimated counts are taken as they are.")
+    return table, sheet
 
 
 @app.command
@@ -114,13 +118,13 @@ def check(
         Allow for differences in depth between the samples.
     """
     with Run("counts check", locals()) as run:
-        table, sheet = load_counts(run, counts, samples, reading)
+        table, sheet = load_plain_counts(run, counts, samples, reading)
         with run.blame(counts):
             result = wp.counts.overdispersion(
                 table.counts, sheet, design, size_factors=None if normalise else 1, rng=seed, threads=run.threads
             )
         say(result.describe())
-        run.table("genes", result.genes)
+        run.table("genes", table.with_gene_names(result.genes))
         run.table("overall", result.overall)
         run.report(lambda: wp.report.counts(result))
 
@@ -198,7 +202,7 @@ def simulate(
         if pilot is not None and is_saved(pilot):
             model = wp.load(run.input(pilot))
         elif pilot is not None:
-            real, sheet = load_counts(run, pilot, samples, reading)
+            real, sheet = load_plain_counts(run, pilot, samples, reading)
             with run.blame(pilot):
                 model = wp.counts.learn(
                     real.counts,
@@ -285,7 +289,7 @@ def thin(
         The share of all reads to keep besides.
     """
     with Run("counts thin", locals()) as run:
-        table, sheet = load_counts(run, counts, samples, reading)
+        table, sheet = load_plain_counts(run, counts, samples, reading)
         with run.blame(counts):
             simulation = wp.counts.thin(
                 table.counts,

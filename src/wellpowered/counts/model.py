@@ -1,6 +1,7 @@
 """What a simulation draws its genes and library sizes from: a pilot table, or stated parameters."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,11 +51,12 @@ def model(
     What is not stated is like bulk RNA-seq of a cell line: log mean ~ N(4.5, 2), and dispersion
     (0.04 + 1 / mean) exp(N(0, 0.5)). There are 10,000 genes by default. `size_factor_sd` is on the log scale.
     """
-    stated = [value for value in (mean, dispersion, zero_inflation) if np.ndim(value) > 0]  # type: ignore[arg-type]
+    given: tuple[Any, ...] = mean, dispersion, zero_inflation
+    stated = [value for value in given if np.ndim(value) > 0]
     count = check_count(
         "genes", genes if genes is not None else np.size(stated[0]) if stated else 10_000, high=MOST_GENES
-    )  # type: ignore[arg-type]
-    if any(np.shape(value) != (count,) for value in stated):  # type: ignore[arg-type]
+    )
+    if any(np.shape(value) != (count,) for value in stated):
         raise WellpoweredError(
             f"Give mean, dispersion and zero_inflation as one number, or one for each of {count:,} genes."
         )

@@ -1,7 +1,7 @@
 """Plots of the overdispersion check and of simulated counts."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -102,7 +102,10 @@ def distributions(tables: Mapping[str, pd.DataFrame]) -> Figure:
     for ax, (column, title) in zip(axes, titles.items(), strict=True):
         for index, (name, genes) in enumerate(summaries.items()):
             values = np.quantile(genes[column], levels)
-            style = {"color": (BLUE, ORANGE, BLACK, RED)[index % 4], "linestyle": ("-", "--", ":")[index % 3]}
+            style: dict[str, Any] = {
+                "color": (BLUE, ORANGE, BLACK, RED)[index % 4],
+                "linestyle": ("-", "--", ":")[index % 3],
+            }
             ax.plot(
                 values if column == "zero_share" else np.maximum(values, 1e-4), levels, label=shorten(name), **style
             )

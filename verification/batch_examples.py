@@ -1,0 +1,29 @@
+"""The worked examples of docs/batch.md, 20 replicates each. Run this file to print the tables of that page."""
+
+import wellpowered as wp
+from verification import Mark, _bulk
+
+DESIGN, IGNORE = "batch in the design", "ignore the batch"
+CASES = (("A", "nb"), ("B", "nb"), ("C", "nb"), ("B", "zinb"))
+
+
+def compare(example, law):
+    counts, samples, design = _bulk.read("zebrafish")
+    return wp.batch.compare(counts, samples, keep=design, example=example, law=law, rng=1).methods.set_index("method")
+
+
+def marks(example, law, methods):
+    for method in (DESIGN, f"{DESIGN} (Wald)", IGNORE):
+        fdp, error = methods.loc[method, ["fdp", "fdp_se"]]
+        targets = {DESIGN: ("at most 0.10", fdp <= 0.1), IGNORE: ("over 0.10", fdp > 0.1)}
+        target = targets.get(method, ()) if (example, law) == ("B", "nb") else ()
+        yield Mark(f"{example}, {law}: false discovery proportion, {method}", f"{fdp:.3f} (se {error:.3f})", *target)
+
+
+def run():
+    yield from marks("B", "nb", compare("B", "nb"))
+
+
+if __name__ == "__main__":
+    for case in CASES:
+        print(*case, compare(*case).round(3).to_csv(sep="|"), sep="\n", flush=True)
