@@ -40,7 +40,9 @@ def scanpy_combat(make):
     import scanpy
 
     sim = make()
-    cells = anndata.AnnData(np.log2(sim.data + 1).T, obs=sim.samples.astype({"batch": "category", "group": "category"}))
+    # scanpy gives a categorical covariate a column for every level, which is singular beside the batches.
+    obs = sim.samples.assign(group=1.0 * (sim.samples["group"] == "treated")).astype({"batch": "category"})
+    cells = anndata.AnnData(np.log2(sim.data + 1).T, obs=obs)
     return partial(scanpy.pp.combat, cells, "batch", covariates=["group"], inplace=False)
 
 
