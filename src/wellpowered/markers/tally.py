@@ -38,7 +38,8 @@ def tally_ranks(
     dtype = np.dtype(exact_float(matrix.dtype))
     starts = np.append(0, np.cumsum(sum(entries, np.int64(0))))
     held = matrix.spare_bytes // (4 + dtype.itemsize)
-    if not matrix.on_disk:
+    # Rows on disk, or out of order, are read whole at every visit, so those are visited as seldom as memory allows.
+    if not matrix.on_disk and getattr(matrix.pieces[0].load(slice(0, 1)), "ordered", True):
         held = min(held, ENTRIES_A_VISIT * matrix.shape[0] + 4 * SMALLEST_PIECE * matrix.threads)
     spans = balanced(starts, max(held, SMALLEST_PIECE))
     room = max(starts[span.stop] - starts[span.start] for span in spans)
