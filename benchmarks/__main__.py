@@ -31,7 +31,7 @@ def run_contender(job, name, limit, core):
         environment = os.environ | {f"{each}_NUM_THREADS": str(job.threads) for each in THREAD_VARIABLES}
         process = subprocess.Popen(
             [sys.executable, "-m", "benchmarks", "--measure", job.name, job.input, name],
-            env=environment | {"TMPDIR": folder},
+            env=environment | {"TMPDIR": folder, "PYTHONDONTWRITEBYTECODE": ""},  # An install has bytecode.
             stdout=subprocess.PIPE,
             text=True,
             start_new_session=True,

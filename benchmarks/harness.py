@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 CACHE = HERE / "results"
 SHARED = Path(os.environ.get("WELLPOWERED_SHARED", HERE.parent.parent / "shared"))
 SIZES = ("small", "usual", "large")
-REPEAT_FOR = 3.0  # seconds
+REPEAT_FOR = 1.0  # seconds
 
 
 class Seconds(float):
@@ -63,7 +63,8 @@ def measure(contender, *, warm_up):
 
     start = time.perf_counter()
     times = [once()]
-    if warm_up or time.perf_counter() - start < 40:
+    # A slow peer is timed once. So is one that timed itself in a process of its own, which no repeat would warm.
+    if warm_up or time.perf_counter() - start < (3 if isinstance(times[0], Seconds) else 40):
         times, start = [], time.perf_counter()
         while not times or (len(times) < 7 and time.perf_counter() - start < REPEAT_FOR):
             times.append(once())

@@ -1,6 +1,5 @@
 """wellpowered cycle: fit, place and simulate."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -45,10 +44,6 @@ def _with_labels(values: Any, labels: Any, path: Path) -> Any:
     return values.assign(
         **{str(name): column.reindex(values.index).astype("category") for name, column in labels.items()}
     )
-
-
-def _reports() -> Any:
-    return import_module("wellpowered.report.cycle")
 
 
 def _markers(items: tuple[str, ...]) -> dict[str, Any] | None:
@@ -203,7 +198,7 @@ def fit(
                 "corrected", (corrected.to_df() if hasattr(corrected, "to_df") else corrected).rename_axis("cell")
             )
         wp.save(result, run.path("fit.wp"))
-        run.report(lambda: _reports().cycle(result, tested, truth=known))
+        run.report(lambda: wp.report.cycle(result, tested, truth=known))
 
 
 @app.command
@@ -238,7 +233,7 @@ def place(
         )
         say("\n".join([summary, result.orientation, *cells.attrs["notes"]]))
         run.table("cells", cells)
-        run.report(lambda: _reports().cycle_placement(result, cells, summary))
+        run.report(lambda: wp.report.cycle_placement(result, cells, summary))
 
 
 @app.command
@@ -296,4 +291,4 @@ def simulate(
         run.table("values", simulation.data)
         run.table("truth", simulation.truth)
         run.table("true_features", simulation.features)
-        run.report(lambda: _reports().cycle_simulation(simulation))
+        run.report(lambda: wp.report.cycle_simulation(simulation))

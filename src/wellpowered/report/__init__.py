@@ -7,7 +7,7 @@ __getattr__, __dir__, __all__ = lazy_exports(
     {
         "batch": ["batch", "batch_comparison"],
         "counts": ["counts", "counts_simulation"],
-        "cycle": ["cycle", "cycle_simulation"],
+        "cycle": ["cycle", "cycle_placement", "cycle_simulation"],
         "de": ["de"],
         "markers": ["markers", "markers_simulation"],
         "page": ["Report"],
