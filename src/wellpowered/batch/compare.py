@@ -56,6 +56,8 @@ class Comparison(Result, kind="batch.Comparison"):
             lines.append(f"These keep {limit}: {listing(held.index, 12)}.")
             if held["power"].notna().any():
                 lines[-1] += f" Of them, {held['power'].idxmax()!r} has the most power, {held['power'].max():.1%}."
+                if held["power"].idxmax() in ("ruvg", "ruvs"):
+                    lines[-1] += " It was given true control genes, which you may not have."
         return "\n".join(lines)
 
     def preview(self) -> pd.DataFrame:

@@ -65,6 +65,8 @@ class Experiment:
         rank = basis(np.eye(layout.groups)[layout.group], np.eye(layout.batches)[layout.batch]).shape[1]
         if rank < layout.groups + layout.batches - 1 or rank >= len(layout.group):
             raise WellpoweredError("The batches are confounded with the groups, or leave no replicates. Mix them more.")
+        if any(isinstance(genes, list) for genes in self.effects.chosen(layout).values()):
+            raise WellpoweredError("Each replicate draws its own genes, so give shares of genes, not names.")
         draw_truth(self.effects, layout, int(self.genes), np.random.default_rng(0))  # Refuses shares that cannot be.
 
     @property

@@ -10,7 +10,7 @@ from wellpowered.cli.counts import EffectOptions, Law, gene_names, load_plain_co
 from wellpowered.cli.inputs import CountOptions
 from wellpowered.cli.options import DEFAULT_SEED, Output, Seed, Step, split
 from wellpowered.cli.run import Run, say
-from wellpowered.cli.study import CHECKPOINT
+from wellpowered.cli.study import open_checkpoint
 from wellpowered.core.errors import WellpoweredError
 
 app = App(name="batch", help="Batch effects: find them, remove them, model unknown ones, compare methods.")
@@ -286,10 +286,7 @@ def compare(
         options = (effects or EffectOptions()).settings(run)
         if methods is not None:
             options["methods"] = split(methods, "--methods", str)
-        checkpoint = wp.io.Checkpoint(output.out / CHECKPOINT)
-        if restart:
-            checkpoint.path.unlink(missing_ok=True)
-        run.on_success(checkpoint.path.unlink)
+        checkpoint = open_checkpoint(run, restart)
         with run.progress("Replicates") as progress:
             result = wp.batch.compare(
                 None if table is None else table.counts,
