@@ -76,6 +76,7 @@ def run():
         folder = SHARED / "data/single_cell" / name
         data = logged(wp.io.read_cells(folder, labels=folder / "labels.tsv"))
         data = data[:, data.X.getnnz(axis=0) > 0].copy()
+        data.strings_to_categoricals()  # As writing a file does, which sets the order of the groups.
         labels, dense = data.obs[groupby], data.X.toarray()
         labelled = data[labels.notna()].copy()
         tables = []
