@@ -16,6 +16,7 @@ from benchmarks.page import put_row
 
 PAGE = HERE.parent / "docs" / "benchmarks.md"
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
+START_UP = 45  # seconds that a stopped peer may have spent on loading itself and its input
 OURS = "wellpowered"
 
 
@@ -70,6 +71,8 @@ def row_of(job, options):
         peers.append(f"{name} {duration(theirs)}" if theirs else f"{name} stopped after {options.limit:,} s")
         finished += [theirs] if theirs else []
     ratio = f"{figure(min(finished) / seconds)}x" if finished else ""
+    if not finished and any("stopped" in peer for peer in peers):
+        ratio = f"over {figure((options.limit - START_UP) / seconds)}x"
     return f"| {job.name} | {job.input} | {duration(seconds)} | {memory:,.0f} MB | {'; '.join(peers)} | {ratio} |"
 
 

@@ -14,10 +14,17 @@ def compare(example, law):
 
 def marks(example, law, methods):
     for method in (DESIGN, f"{DESIGN} (Wald)", IGNORE):
-        fdp, error = methods.loc[method, ["fdp", "fdp_se"]]
-        targets = {DESIGN: ("at most 0.10", fdp <= 0.1), IGNORE: ("over 0.10", fdp > 0.1)}
+        false_discovery_rate, error = methods.loc[method, ["false_discovery_rate", "false_discovery_rate_se"]]
+        targets = {
+            DESIGN: ("at most 0.10", false_discovery_rate <= 0.1),
+            IGNORE: ("over 0.10", false_discovery_rate > 0.1),
+        }
         target = targets.get(method, ()) if (example, law) == ("B", "nb") else ()
-        yield Mark(f"{example}, {law}: false discovery proportion, {method}", f"{fdp:.3f} (se {error:.3f})", *target)
+        yield Mark(
+            f"{example}, {law}: false discovery proportion, {method}",
+            f"{false_discovery_rate:.3f} (se {error:.3f})",
+            *target,
+        )
 
 
 def run():

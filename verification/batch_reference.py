@@ -28,7 +28,7 @@ def tables():
     sim = wp.counts.simulate(
         wp.counts.learn(*_bulk.read("zebrafish")),
         genes=10_000,
-        replicates=10,
+        per_group=10,
         batches=2,
         imbalance=0.6,
         group_only=0.1,

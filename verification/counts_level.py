@@ -7,7 +7,7 @@ from verification import Mark
 
 
 def check(seed, replicates, genes, **law):
-    sim = wp.counts.simulate(genes=genes, replicates=replicates, rng=seed, **law)
+    sim = wp.counts.simulate(genes=genes, per_group=replicates, rng=seed, **law)
     return wp.counts.overdispersion(sim.data, sim.samples, "~ group", rng=seed)
 
 

@@ -20,7 +20,7 @@ def describe(shape):
 
 def simulation(shape, batches=2):
     genes, samples = shape
-    return wp.counts.simulate(genes=genes, replicates=[samples // 2, samples - samples // 2], batches=batches, rng=1)
+    return wp.counts.simulate(genes=genes, per_group=[samples // 2, samples - samples // 2], batches=batches, rng=1)
 
 
 def on_disk(sim):
@@ -94,6 +94,6 @@ for size, shape in SHAPES.items():
             "wellpowered counts simulate",
             size,
             text,
-            partial(command, "counts", "simulate", "--genes", shape[0], "--replicates", shape[1] // 2),
+            partial(command, "counts", "simulate", "--genes", shape[0], "--per-group", shape[1] // 2),
         ),
     ]

@@ -28,7 +28,7 @@ def study(name):
     if name in REAL:
         return *deseq2.read_bulk(SHARED, name.partition(",")[0]), *REAL[name]
     genes, replicates = SIMULATED[name]
-    data = wp.counts.simulate(genes=genes, replicates=replicates, paired=name == PAIRED, rng=1)
+    data = wp.counts.simulate(genes=genes, per_group=replicates, paired=name == PAIRED, rng=1)
     columns = ["pair", "group"] if name == PAIRED else ["group"]
     return data.data, data.samples[columns].astype(str), f"~ {' + '.join(columns)}", TREATED
 
@@ -151,7 +151,7 @@ JOBS = [
                 if_usual(size, "edgeR", in_r, "edger", name)),
             Job("de.shrink", size, name, partial(after_fit, name, wp.de.shrink),
                 if_usual(size, "DESeq2, normal prior", in_r, "shrink", name)),
-            Job("de.normalized_counts", size, name, partial(on_counts, name, "normalized_counts")),
+            Job("de.normalised_counts", size, name, partial(on_counts, name, "normalised_counts")),
             *(Job(f"de.{task}", size, name, partial(on_counts, name, task), if_usual(size, "DESeq2", in_r, task, name))
               for task in ("vst", "rlog")),
             *(Job(job, size, name, partial(after_fit, name, function)) for job, function in AFTER_FIT.items()),

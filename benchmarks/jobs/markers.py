@@ -82,6 +82,7 @@ def test(method, size, groups=10, layout="csr", reference=None, threads=1, with_
     if (groups, layout, reference, threads) == (10, "csr", None, 1) and method != "logreg" and size != "large":
         peers["crest-sc"] = partial(crest, size, method)
     name = f"markers.rank, {method} against {'a reference' if reference else 'the rest'}"
+    name += ", two threads" * (threads == 2)
     work = partial(ours, size, groups, layout, threads, method=method, reference=reference)
     return Job(name, size, describe(size, groups, layout), work, peers if with_peers else {}, threads)
 

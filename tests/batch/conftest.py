@@ -31,4 +31,4 @@ def samples():
 
 @pytest.fixture(scope="session")
 def unbalanced():
-    return wp.counts.simulate(genes=1500, replicates=10, batches=2, imbalance=0.6, rng=1)
+    return wp.counts.simulate(genes=1500, per_group=10, batches=2, imbalance=0.6, rng=1)

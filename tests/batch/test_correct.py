@@ -116,7 +116,7 @@ def test_combat_seq_leaves_genes_whose_batch_effect_is_infinite(counts, samples)
 @given(st.integers(0, 10_000), st.sampled_from([0.02, 1, 1e3, 1e8]), st.sampled_from([0, 1, 30]))
 def test_combat_seq_stays_in_range_on_wild_counts(seed, mean, dispersion):
     sim = wp.counts.simulate(
-        genes=60, replicates=4, batches=3, imbalance=0.3, mean=mean, dispersion=dispersion, rng=seed
+        genes=60, per_group=4, batches=3, imbalance=0.3, mean=mean, dispersion=dispersion, rng=seed
     )
     sim.data.iloc[0] += 50
     corrected = wp.batch.correct(sim.data, sim.samples, "batch", "group").corrected

@@ -55,7 +55,7 @@ def test_ruvr_is_the_singular_vectors_of_the_deviance_residuals(counts, samples)
 
 @pytest.mark.parametrize("method", ["svaseq", "ruvg", "ruvs", "ruvr"])
 def test_factors_find_the_batch_and_go_into_de(method, tmp_path):
-    sim = wp.counts.simulate(genes=800, replicates=6, batches=2, rng=2)
+    sim = wp.counts.simulate(genes=800, per_group=6, batches=2, rng=2)
     options = {"controls": sim.truth["effect"] == "batch"} if method == "ruvg" else {}
     wp.save(getattr(wp.batch, method)(sim.data, sim.samples[["group"]], "~ group", **options), tmp_path / "factors.wp")
     found = wp.load(tmp_path / "factors.wp")
@@ -71,7 +71,7 @@ def test_factors_find_the_batch_and_go_into_de(method, tmp_path):
 
 
 def test_the_number_is_estimated_and_capped():
-    sim = wp.counts.simulate(genes=600, replicates=10, batches=5, mean=500, batch_dispersion=0, rng=1)
+    sim = wp.counts.simulate(genes=600, per_group=10, batches=5, mean=500, batch_dispersion=0, rng=1)
     assert wp.batch.svaseq(sim.data, sim.samples, "~ group").factors.shape[1] >= 3
     capped = wp.batch.svaseq(sim.data, sim.samples, "~ group", most=2, threads=2)
     assert (capped.design, "capped at 2" in capped.describe()) == ("~ SV1 + SV2 + group", True)

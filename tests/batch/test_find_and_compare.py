@@ -35,7 +35,7 @@ def test_variance_and_components_agree_with_least_squares(logs, samples, tmp_pat
 
 @pytest.mark.parametrize(("imbalance", "verdict"), [(0, "balanced"), (0.6, "unbalanced"), (1, "confounded")])
 def test_the_verdict_follows_the_table(imbalance, verdict):
-    sim = wp.counts.simulate(genes=500, replicates=10, batches=2, imbalance=imbalance, group_only=0.1, rng=1)
+    sim = wp.counts.simulate(genes=500, per_group=10, batches=2, imbalance=imbalance, group_only=0.1, rng=1)
     found = wp.batch.find(sim.data, sim.samples, "batch", "group")
     assert (found.verdict, found.overlap) == (verdict, pytest.approx(imbalance**2))
     assert found.table.iat[0, 0] == 5 + 5 * imbalance
@@ -54,15 +54,19 @@ def test_the_batch_in_the_design_holds_the_rate_where_ignoring_it_does_not(tmp_p
     result = wp.load(tmp_path / "comparison.wp")
     methods = result.methods.set_index("method")
     assert result.table.to_numpy().tolist() == [[8, 2], [2, 8]]
-    assert methods.at["batch in the design", "fdp"] < 0.1 < min(methods.loc[["ignore the batch", "combat-seq"], "fdp"])
+    assert (
+        methods.at["batch in the design", "false_discovery_rate"]
+        < 0.1
+        < min(methods.loc[["ignore the batch", "combat-seq"], "false_discovery_rate"])
+    )
     assert methods.at["combat", "batch_variance_left"] < 0.1 < methods.at["ignore the batch", "batch_variance_left"]
     assert (methods["auc"] > 0.8).all()
-    assert (methods["fdp_se"] > 0).all()
+    assert (methods["false_discovery_rate_se"] > 0).all()
     assert not methods[["refused", "failed"]].any(axis=None)
 
 
 def test_the_comparison_learns_the_design_and_the_size_of_the_batch_effect():
-    sim = wp.counts.simulate(genes=2000, replicates=[6, 9], batches=3, batch_log2_fold_change=(0.25, 1), rng=1)
+    sim = wp.counts.simulate(genes=2000, per_group=[6, 9], batches=3, batch_log2_fold_change=(0.25, 1), rng=1)
     options = {"methods": ["linear"], "genes": 300, "replicates": 2, "rng": 1}
     result, again = (
         wp.batch.compare(sim.data, sim.samples, "batch", "group", threads=threads, **options) for threads in (1, 2)
@@ -74,7 +78,9 @@ def test_the_comparison_learns_the_design_and_the_size_of_the_batch_effect():
 
 def test_the_experiment_varies_in_the_power_loop():
     experiment = wp.batch.Experiment(genes=600, methods=["ignore the batch"])
-    fdp = wp.power.run(experiment, {"imbalance": [0, 0.8]}, 2, rng=1, threads=1).summary["fdp"]
-    assert fdp[0] < 0.15 < 0.5 < fdp[1]
+    false_discovery_rate = wp.power.run(experiment, {"imbalance": [0, 0.8]}, 2, rng=1, threads=1).summary[
+        "false_discovery_rate"
+    ]
+    assert false_discovery_rate[0] < 0.15 < 0.5 < false_discovery_rate[1]
     with pytest.raises(wp.WellpoweredError, match="confounded"):
         wp.batch.Experiment(imbalance=1)

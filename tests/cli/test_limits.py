@@ -24,7 +24,7 @@ COMMANDS = {
     "design columns": "de fit counts.csv --samples samples.csv --design ~a*b*c*d",
     "design columns to keep": "batch correct counts.csv --samples samples.csv --batch a --keep ~b*c*d",
     "simulated speeds": "migration simulate --plates 100 --cells 1000000 --effects 0.1",
-    "simulated counts": "counts simulate --genes 1000000 --replicates 5000",
+    "simulated counts": "counts simulate --genes 1000000 --per-group 5000",
     "simulated cells": "markers simulate --cells 50000000 --genes 30000",
     "simulated cycling cells": "cycle simulate --cells 2000000000",
     "draws": "migration fit speeds.csv --control a --draws 1000000000",

@@ -17,7 +17,7 @@ import wellpowered as wp
     ],
 )
 def test_the_law_is_recognised_within_groups(law, options, tmp_path):
-    sim = wp.counts.simulate(genes=1500, replicates=4, group_only=0.3, rng=1, **options)
+    sim = wp.counts.simulate(genes=1500, per_group=4, group_only=0.3, rng=1, **options)
     wp.save(wp.counts.overdispersion(sim.data, sim.samples, "~ group"), tmp_path / "check.wp")
     check = wp.load(tmp_path / "check.wp")
     assert check.law == law
@@ -42,12 +42,12 @@ def test_the_poisson_test_is_the_index_of_dispersion():
 
 
 def test_sparse_poisson_counts_do_not_look_overdispersed():
-    counts = wp.counts.simulate(genes=1500, replicates=40, groups=1, mean=2, dispersion=0, rng=1).data
+    counts = wp.counts.simulate(genes=1500, per_group=40, groups=1, mean=2, dispersion=0, rng=1).data
     assert 0.03 < (wp.counts.overdispersion(counts).genes["pvalue"] < 0.05).mean() < 0.07
 
 
 def test_threads_change_nothing():
-    counts = wp.counts.simulate(genes=9000, replicates=3, groups=1, rng=1).data
+    counts = wp.counts.simulate(genes=9000, per_group=3, groups=1, rng=1).data
     one, two = (wp.counts.overdispersion(counts, threads=threads) for threads in (1, 2))
     assert one.genes.equals(two.genes)
     assert one.overall.equals(two.overall)
@@ -71,7 +71,7 @@ def test_the_command_on_three_yeast_columns(shared, cli, tmp_path):
 
 
 def test_bad_input_is_named():
-    counts = wp.counts.simulate(genes=50, replicates=2, rng=1).data
+    counts = wp.counts.simulate(genes=50, per_group=2, rng=1).data
     for table, options, message in [
         (counts.iloc[:, :1], {}, "one sample"),
         (counts * 0, {}, "Every count is zero"),

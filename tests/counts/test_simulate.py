@@ -19,7 +19,7 @@ def log_means(counts, samples, *columns):
 def test_effects_are_what_the_truth_says():
     sim = wp.counts.simulate(
         genes=100,
-        replicates=1000,
+        per_group=1000,
         batches=2,
         imbalance=0.6,
         mean=500,
@@ -78,10 +78,10 @@ def test_genes_by_name_and_any_sheet(tmp_path):
 
 
 def test_one_group_depth_and_pairs():
-    alone = wp.counts.simulate(genes=500, groups=1, replicates=200, depth=1e5, zero_inflation=0.2, rng=1)
+    alone = wp.counts.simulate(genes=500, groups=1, per_group=200, depth=1e5, zero_inflation=0.2, rng=1)
     assert set(alone.truth["effect"]) == {"neither"}
     assert alone.data.sum().mean() == pytest.approx(1e5, rel=0.03)
-    paired = wp.counts.simulate(genes=2000, replicates=4, paired=True, mean=1e5, dispersion=0, group_only=0, rng=1)
+    paired = wp.counts.simulate(genes=2000, per_group=4, paired=True, mean=1e5, dispersion=0, group_only=0, rng=1)
     assert log_means(paired.data, paired.samples, "pair").var(axis=1).mean() == pytest.approx(0.25, rel=0.06)
     assert abs(log_means(paired.data, paired.samples, "group").diff(axis=1)["treated"]).max() < 0.03
 
@@ -99,11 +99,11 @@ def test_layouts_share_samples_as_asked(replicates, groups, batches, imbalance):
 
 
 def test_learning_recovers_the_spread_of_dispersions_and_the_zeros():
-    sim = wp.counts.simulate(genes=3000, replicates=3, group_only=0.3, mean=300, rng=1)
+    sim = wp.counts.simulate(genes=3000, per_group=3, group_only=0.3, mean=300, rng=1)
     learned = wp.counts.learn(sim.data, sim.samples, "~ group").genes
     assert stats.ks_2samp(learned["dispersion"], sim.truth["dispersion"]).statistic < 0.06
     sim = wp.counts.simulate(
-        genes=800, replicates=15, mean=300, dispersion=0.1, zero_inflation=np.tile([0, 0.3], 400), rng=1
+        genes=800, per_group=15, mean=300, dispersion=0.1, zero_inflation=np.tile([0, 0.3], 400), rng=1
     )
     learned = wp.counts.learn(
         sim.data, sim.samples, "~ group", law="zinb", size_factors=sim.samples["true_size_factor"]
@@ -129,7 +129,7 @@ def test_simulated_counts_are_like_the_real_ones(name, design, shared):
 
 
 def test_thinning_adds_its_effects_and_no_reads():
-    real = wp.counts.simulate(genes=200, groups=1, replicates=12, mean=1e6, dispersion=0.2, rng=1).data
+    real = wp.counts.simulate(genes=200, groups=1, per_group=12, mean=1e6, dispersion=0.2, rng=1).data
     sim = wp.counts.thin(real, batches=2, group_only=0.2, both=0.2, fraction=0.5, rng=1)
     assert (sim.data <= real).all(axis=None)
     for table, batch in ((sim.data, sim.truth["batch_log2FoldChange"]), (sim.without_batch, 0)):
@@ -148,9 +148,9 @@ def test_thinning_adds_its_effects_and_no_reads():
         ({"batches": 2, "group_only": ["gene1"], "both": ["gene1"]}, "one kind"),
         ({"log2_fold_change": (2, 1)}, "smallest and the largest"),
         ({"group_onyl": 0.1}, "Did you mean 'group_only'"),
-        ({"replicates": [2, 3], "paired": True}, "same size"),
+        ({"per_group": [2, 3], "paired": True}, "same size"),
         ({"batches": 40}, "empty"),
-        ({"replicates": 400_000, "genes": 1000}, "limit"),
+        ({"per_group": 400_000, "genes": 1000}, "limit"),
     ],
 )
 def test_bad_settings_are_named(options, message):
@@ -165,7 +165,7 @@ def test_commands_simulate_learn_and_thin(cli, tmp_path, monkeypatch):
         "simulate",
         "--genes",
         300,
-        "--replicates",
+        "--per-group",
         "3,4",
         "--group-only",
         "gene2,gene5",

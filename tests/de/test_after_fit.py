@@ -75,7 +75,7 @@ def test_prior_scale_recovers_the_spread_of_effects():
 
 @pytest.mark.parametrize("mean", [3, 500_000])
 def test_shrinkage_keeps_signs_and_reduces_error(mean):
-    data = wp.counts.simulate(genes=1500, replicates=3, mean=mean, dispersion=0.1, rng=1)
+    data = wp.counts.simulate(genes=1500, per_group=3, mean=mean, dispersion=0.1, rng=1)
     table = wp.de.shrink(wp.de.fit(data.data, data.samples, "~ group")).dropna(subset="lfcMLE")
     shrunk, raw, truth = table["log2FoldChange"], table["lfcMLE"], data.truth["log2FoldChange"]
     assert (shrunk * raw >= 0).all() and (shrunk.abs() <= raw.abs()).all()

@@ -74,7 +74,7 @@ def test_real_data_match_deseq2(name, shared):
 @pytest.mark.parametrize(
     ("name", "transform", "tolerance"),
     [
-        ("normalized", wp.de.normalized_counts, 0),
+        ("normalized", wp.de.normalised_counts, 0),
         ("vst_parametric", wp.de.vst, 0.01),
         ("vst_local", lambda fit: wp.de.vst(fit, trend="local"), 0.01),
         ("vst_mean", lambda fit: wp.de.vst(fit, trend="mean"), 0.01),

@@ -23,7 +23,7 @@ def test_fit_writes_what_python_gives(cli, files, crossed, tmp_path):
     wanted = wp.de.shrink(crossed, ("condition", "trt", "ctl"), within={"genotype": "mut"})
     table = pd.read_csv("out/results.csv", index_col="gene")
     pd.testing.assert_frame_equal(table, wanted, atol=1e-5, check_dtype=False)
-    assert wp.de.summary(wanted) in printed and "shuffled within 'genotype'" in printed
+    assert wp.de.describe(wanted) in printed and "shuffled within 'genotype'" in printed
     assert json.loads((tmp_path / "out/comparison.json").read_text())["comparison"] == wanted.attrs["comparison"]
     assert wp.load("out/fit.wp").counts.equals(crossed.counts)
     assert "Cauchy prior" in (tmp_path / "out/report.html").read_text()

@@ -50,7 +50,7 @@ def test_estimated_counts_are_rounded(counts, four, plain):
 
 
 def test_threads_change_nothing():
-    data = wp.counts.simulate(genes=9000, replicates=7, rng=1)
+    data = wp.counts.simulate(genes=9000, per_group=7, rng=1)
     one, two = (
         wp.de.test(wp.de.fit(data.data, data.samples, "~ group", threads=count), test="ql", shrink=True, threads=count)
         for count in (1, 2)
@@ -172,7 +172,7 @@ def test_real_estimated_counts_pass_and_real_normalised_ones_do_not(shared):
     counts = wp.io.read_counts(shared / "data/tool_outputs/rsem").counts
     assert not check_counts(counts).is_whole
     counts, samples = read_bulk(shared, "pasilla")
-    normalised = wp.de.normalized_counts(counts)
+    normalised = wp.de.normalised_counts(counts)
     kilobases = np.random.default_rng(0).lognormal(0.7, 0.6, (len(counts), 1))
     for values in (normalised, normalised.round(2), counts / counts.sum() * 1e6 / kilobases, wp.de.vst(counts)):
         with pytest.raises(wp.WellpoweredError, match="normalised or logged"):

@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 
 import wellpowered as wp
+from tests.io.tables import assert_same_table
 from wellpowered import WellpoweredError
 
 VALUES = np.array([[1, 0, 2], [0, 0, 3], [4, 5, 0], [0, 1, 1]])
@@ -47,7 +48,7 @@ def test_10x_files_that_do_not_belong_together(tenx, write):
 def test_labels_are_joined_by_name(tenx, write):
     labels = write(f",cluster\n{CELLS[2][:-2]},01\n{CELLS[0][:-2]},2\n{CELLS[1][:-2]},NA\n")
     data = wp.io.read_cells(tenx, labels=labels)
-    assert data.obs["cluster"].tolist() == ["2", None, "01", None]
+    assert data.obs["cluster"].fillna("none").tolist() == ["2", "none", "01", "none"]
     with pytest.raises(WellpoweredError, match="No barcode"):
         wp.io.read_cells(tenx, labels=write("barcode,cluster\nx,1\n"))
 
@@ -56,7 +57,7 @@ def test_labels_are_joined_by_name(tenx, write):
 def test_a_table_either_way_round(turned, write):
     table = pd.DataFrame(VALUES, CELLS, GENES)
     data = wp.io.read_cells(write((table.T if turned else table.assign(cluster=[1, 1, 2, 2])).to_csv()))
-    pd.testing.assert_frame_equal(data.to_df(), table.astype(float))
+    assert_same_table(data.to_df(), table.astype(float))
     assert turned or data.obs["cluster"].tolist() == list("1122")
 
 

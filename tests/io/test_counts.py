@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import wellpowered as wp
+from tests.io.tables import assert_same_table
 from wellpowered import WellpoweredError
 
 NAMES = ["WT_1", "WT_10", "KO_1"]
@@ -46,11 +47,11 @@ def tools(shared):
     ids=range(13),
 )
 def test_forms_of_one_table(text, sheet, write):
-    pd.testing.assert_frame_equal(wp.io.read_counts(write(text), sheet).counts, COUNTS)
+    assert_same_table(wp.io.read_counts(write(text), sheet).counts, COUNTS)
 
 
 def test_the_sheet_decides_which_way_round(write):
-    pd.testing.assert_frame_equal(wp.io.read_counts(write(COUNTS.T.to_csv()), SHEET).counts, COUNTS)
+    assert_same_table(wp.io.read_counts(write(COUNTS.T.to_csv()), SHEET).counts, COUNTS)
 
 
 def test_gene_names_join_a_result(write):
@@ -71,7 +72,7 @@ def test_gene_names_are_kept_and_saved(write, tmp_path):
 )
 def test_names_match_paths(form, write):
     read = wp.io.read_counts(write(COUNTS.rename(columns=form.format).to_csv()), SHEET[::-1])
-    pd.testing.assert_frame_equal(read.counts, COUNTS)
+    assert_same_table(read.counts, COUNTS)
     assert f"WT_1 = {form.format('WT_1')};" in read.notes[0]
 
 
@@ -202,7 +203,7 @@ def test_transcripts_are_summed_with_average_lengths(tx2gene, write):
 
 def test_lengths_from_a_table_of_their_own(write):
     read = wp.io.read_counts(write(COUNTS.to_csv()), SHEET, lengths=write((COUNTS[::-1] + 100).to_csv(), "lengths.csv"))
-    pd.testing.assert_frame_equal(read.lengths, COUNTS + 100.0)
+    assert_same_table(read.lengths, COUNTS + 100.0)
 
 
 def test_real_feature_counts(tools):
@@ -210,13 +211,13 @@ def test_real_feature_counts(tools):
     known = pd.read_csv(tools / "featurecounts/hbr_uhr.txt", sep="\t", skiprows=1, index_col=0).iloc[:, 5:]
     for sheet in (None, names):
         counts = wp.io.read_counts(tools / "featurecounts/hbr_uhr.txt", sheet).counts
-        pd.testing.assert_frame_equal(counts, known.set_axis(names, axis=1).rename_axis("gene"))
+        assert_same_table(counts, known.set_axis(names, axis=1).rename_axis("gene"))
 
 
 def test_real_htseq_against_the_published_table(tools, shared):
     names = [f"{group}_rep0{number}" for group in ("Snf2", "WT") for number in (1, 2, 3)]
     known = pd.read_csv(shared / "data/bulk/yeast_48x2/counts.tsv.gz", sep="\t", index_col=0)[names]
-    pd.testing.assert_frame_equal(wp.io.read_counts(tools / "htseq/yeast_48x2", names).counts, known)
+    assert_same_table(wp.io.read_counts(tools / "htseq/yeast_48x2", names).counts, known)
     known = pd.read_csv(tools / "htseq/current_format.tsv", sep="\t", index_col=0)[:-5]
     np.testing.assert_array_equal(wp.io.read_counts(tools / "htseq/current_format.tsv").counts, known)
 
@@ -230,7 +231,7 @@ def test_real_star_rsem_and_nfcore(tools):
     np.testing.assert_allclose(read.lengths["ERR188021"], known["effective_length"].replace(0, 1))
     known = pd.read_csv(tools / "nfcore/salmon.merged.gene_counts.tsv", sep="\t", index_col=0)
     read = wp.io.read_counts(tools / "nfcore/salmon.merged.gene_counts.tsv")
-    pd.testing.assert_frame_equal(read.counts, known.iloc[:, 1:].rename_axis("gene"), check_dtype=False)
+    assert_same_table(read.counts, known.iloc[:, 1:].rename_axis("gene"), check_dtype=False)
     assert read.gene_names.tolist() == known["gene_name"].tolist()
 
 

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import wellpowered as wp
+from tests.io.tables import assert_same_table
 from wellpowered import WellpoweredError
 
 CLEAN = "plate,well,compound,dose,v\n007,A1,DMSO,0,1.25\n007,A2,Taxol µ,0.5,0.75\n1.10,A1,NA,10,1234.5\n"
@@ -196,7 +197,7 @@ def test_accents_have_one_spelling(write):
 
 def test_values_with_and_without_names(write):
     named = wp.io.read_values(write("cell,red,phase\n007,1.5,G1\n8,,S\n"))
-    pd.testing.assert_frame_equal(
+    assert_same_table(
         named, pd.DataFrame({"red": [1.5, np.nan], "phase": ["G1", "S"]}, pd.Index(["007", "8"], name="cell"))
     )
     unnamed = wp.io.read_values(write("red,green\n1.5,2\n2.5,3\n"))

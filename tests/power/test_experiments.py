@@ -13,7 +13,7 @@ def summary(experiment, replicates=6, **vary):
 
 @pytest.fixture(scope="module")
 def pilot():
-    simulation = wp.counts.simulate(genes=1500, replicates=14, groups=1, rng=1)
+    simulation = wp.counts.simulate(genes=1500, per_group=14, groups=1, rng=1)
     return simulation.data
 
 

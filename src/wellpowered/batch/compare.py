@@ -44,8 +44,12 @@ class Comparison(Result, kind="batch.Comparison"):
 
     def headline(self) -> str:
         methods = self.methods.set_index("method").drop(CLEAN, errors="ignore")
-        held = methods[methods["fdp"] <= TOLERATED * self.alpha]
-        rates = [f"{methods.at[name, 'fdp']:.3f} with {name!r}" for name in (DESIGN, IGNORE) if name in methods.index]
+        held = methods[methods["false_discovery_rate"] <= TOLERATED * self.alpha]
+        rates = [
+            f"{methods.at[name, 'false_discovery_rate']:.3f} with {name!r}"
+            for name in (DESIGN, IGNORE)
+            if name in methods.index
+        ]
         lines = (
             [f"At a nominal {self.alpha:g}, the false discovery proportion is {' and '.join(rates)}."] if rates else []
         )
@@ -61,7 +65,7 @@ class Comparison(Result, kind="batch.Comparison"):
         return "\n".join(lines)
 
     def preview(self) -> pd.DataFrame:
-        return self.methods.set_index("method")[["fdp", "fdp_se", *MEASURES[1:]]]
+        return self.methods.set_index("method")[["false_discovery_rate", "false_discovery_rate_se", *MEASURES[1:]]]
 
 
 def compare(

@@ -17,6 +17,7 @@ from wellpowered.counts.effects import BATCH, GROUP, Effects, Truth, draw_truth
 from wellpowered.counts.layout import Layout, make_layout
 from wellpowered.counts.model import Model, model
 from wellpowered.de.testing import TESTS
+from wellpowered.power.discoveries import discovery_scores
 
 MOST_COUNTS = 20_000_000
 FEWEST_GENES = 100
@@ -96,21 +97,17 @@ class Experiment:
         return pd.DataFrame(rows, columns=["method", *MEASURES, "refused"])
 
 
-MEASURES = ("fdp", "power", "auc", "batch_only_called", "batch_variance_left", "calls")
+MEASURES = ("false_discovery_rate", "power", "auc", "batch_only_called", "batch_variance_left", "calls")
 
 
 def _score(table: Table, answer: Answer, truth: Truth) -> dict[str, Any]:
     called, changed = answer.padj < table.alpha, (truth.kind & GROUP) > 0
     left = partition(answer.values[(truth.kind & BATCH) > 0], table.batches, table.groups).batch
-    measures = (
-        (called & ~changed).sum() / max(called.sum(), 1),
-        _mean((called & (answer.effect * truth.group[:, 1] > 0))[changed]),
-        area_under_curve(np.nan_to_num(answer.pvalue, nan=1.0), changed),
-        _mean(called[truth.kind == BATCH]),
-        _mean(left[~np.isnan(left)]),
-        called.sum(),
-    )
-    return dict(zip(MEASURES, measures, strict=True))
+    return discovery_scores(called, answer.effect, truth.group[:, 1]) | {
+        "auc": area_under_curve(np.nan_to_num(answer.pvalue, nan=1.0), changed),
+        "batch_only_called": _mean(called[truth.kind == BATCH]),
+        "batch_variance_left": _mean(left[~np.isnan(left)]),
+    }
 
 
 def _mean(values: np.ndarray) -> float:

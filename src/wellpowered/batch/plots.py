@@ -180,14 +180,14 @@ def comparison(result: "Comparison") -> Figure:
     from wellpowered.batch.methods import CLEAN, DESIGN
 
     titles = {
-        "fdp": "False discovery\nproportion",
+        "false_discovery_rate": "False discovery\nproportion",
         "power": "Power",
         "auc": "AUC",
         "batch_only_called": "Batch-only genes\ncalled",
         "batch_variance_left": "Batch variance\nleft",
     }
     methods = result.methods
-    shown = [name for name in titles if methods[name].notna().any()] or ["fdp"]
+    shown = [name for name in titles if methods[name].notna().any()] or ["false_discovery_rate"]
     figure = new_figure((1.8 + 1.7 * len(shown), 1.1 + 0.26 * len(methods)))
     axes, y = figure.subplots(1, len(shown), sharey=True, squeeze=False)[0], np.arange(len(methods))
     colours = [{CLEAN: GREY, DESIGN: ORANGE}.get(name, BLUE) for name in methods["method"]]
@@ -197,7 +197,7 @@ def comparison(result: "Comparison") -> Figure:
         ax.scatter(methods[name], y, c=colours, s=22, zorder=3, clip_on=False)
         ax.set_title(titles[name])
         ax.grid(axis="y", linewidth=0.3)
-        if name == "fdp":
+        if name == "false_discovery_rate":
             ax.axvline(result.alpha, color=RED, linestyle="--", linewidth=1)
         if name != "auc":
             ax.set_xlim(left=0)

@@ -24,7 +24,7 @@ DEMO = (
     Step(
         "counts-data",
         "Simulated counts in two batches",
-        "counts simulate --genes 5000 --replicates 6 --batches 2 --imbalance 0.33",
+        "counts simulate --genes 5000 --per-group 6 --batches 2 --imbalance 0.33",
     ),
     Step(
         "counts",
@@ -133,7 +133,7 @@ def check(
 def simulate(
     *,
     genes: int | None = None,
-    replicates: str = "5",
+    per_group: str = "5",
     groups: int = 2,
     batches: int = 1,
     imbalance: Imbalance = 0.0,
@@ -162,7 +162,7 @@ def simulate(
     ----------
     genes
         Default: those of the pilot, or 10,000.
-    replicates
+    per_group
         Samples in each group, or a number a group such as 3,5.
     groups
         The number of groups, the control included.
@@ -221,11 +221,11 @@ def simulate(
                 "--samples, --design and --law describe the counts of --pilot. To simulate the design of a sheet, use"
                 " --layout."
             )
-        sizes = split(replicates, "--replicates", int) or []
+        sizes = split(per_group, "--per-group", int) or []
         simulation = wp.counts.simulate(
             model,
             genes=genes,
-            replicates=sizes if len(sizes) > 1 else sizes[0],
+            per_group=sizes if len(sizes) > 1 else sizes[0],
             groups=groups,
             batches=batches,
             imbalance=imbalance,

@@ -76,7 +76,7 @@ def fit(
                 data.counts, sheet, design, lengths=data.lengths, threads=run.threads, progress=progress, **options
             )
         table = wp.de.test(result, threads=run.threads, **asked)
-        say("\n".join([result.headline(), *table.attrs["notes"], wp.de.summary(table)]))
+        say("\n".join([result.headline(), *table.attrs["notes"], wp.de.describe(table)]))
         shuffled = None
         if permutations:
             with run.progress("Shuffling") as progress:
@@ -204,7 +204,7 @@ def transform(
 
 def _transformed(result: Any, method: str, threads: int | None, blind: bool = True) -> "pd.DataFrame":
     if method == "normalized":
-        return wp.de.normalized_counts(result, threads=threads)
+        return wp.de.normalised_counts(result, threads=threads)
     return getattr(wp.de, method)(result, blind=blind, threads=threads)
 
 

@@ -127,7 +127,7 @@ def de(
     imbalance: str | None = None,
     genes: int | None = None,
     min_mean: float = 5.0,
-    fdr: float = 0.05,
+    alpha: float = 0.05,
     test: str | None = None,
     aim: Literal["all", "under 20", "20 to 100", "100 to 1000", "over 1000"] = "all",
     pilot: Path | None = None,
@@ -163,7 +163,7 @@ def de(
         How many genes to simulate. Default: all that reach --min-mean.
     min_mean
         Leave out genes with a lower mean count in the pilot.
-    fdr
+    alpha
         The false discovery rate at which genes are called.
     test
         wald, lrt or ql, or several. Default: wald.
@@ -200,7 +200,7 @@ def de(
             ),
             **_lists(str, test=test),
         }
-        fixed = {"paired": paired, "genes": genes, "min_mean": min_mean, "fdr": fdr, "aim": aim, "source": source}
+        fixed = {"paired": paired, "genes": genes, "min_mean": min_mean, "alpha": alpha, "aim": aim, "source": source}
         conduct(run, wp.de.Experiment, lists, fixed | {"pilot": origin}, study, seed)
 
 
@@ -212,7 +212,7 @@ def markers(
     effect: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     genes: int = 1000,
     markers: int = 50,
-    fdr: float = 0.05,
+    alpha: float = 0.05,
     aim: Literal["wilcoxon", "t-test"] = "wilcoxon",
     pilot: Path | None = None,
     layer: str | None = None,
@@ -234,7 +234,7 @@ def markers(
         Genes that are tested.
     markers
         How many of them are markers.
-    fdr
+    alpha
         The false discovery rate at which genes are called.
     aim
         The test whose power a search is for.
@@ -246,7 +246,7 @@ def markers(
     with Run("power markers", locals()) as run:
         origin = None if pilot is None else wp.io.read_cells(run.input(pilot))
         lists = _lists(int, cells=cells, other_cells=other_cells) | _lists(float, effect=effect)
-        fixed = {"genes": genes, "markers": markers, "fdr": fdr, "aim": aim, "pilot": origin, "layer": layer}
+        fixed = {"genes": genes, "markers": markers, "alpha": alpha, "aim": aim, "pilot": origin, "layer": layer}
         conduct(run, wp.markers.Experiment, lists, fixed, study, seed)
 
 

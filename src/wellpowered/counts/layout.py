@@ -44,16 +44,16 @@ class Layout(NamedTuple):
 
 
 def make_layout(
-    replicates: int | Sequence[int], groups: int = 2, batches: int = 1, imbalance: float = 0.0, paired: bool = False
+    per_group: int | Sequence[int], groups: int = 2, batches: int = 1, imbalance: float = 0.0, paired: bool = False
 ) -> Layout:
-    """`replicates` samples in each group, or a number for each group.
+    """`per_group` samples in each group, or a number for each group.
 
     Group g has batch g (mod batches) as its own. It puts the share `imbalance` of its samples there and spreads
     the rest evenly, so 0 is balanced, 1 confounded, and 0.6 splits ten samples over two batches as 8 and 2.
     """
-    if np.ndim(replicates) == 0:
-        replicates = [replicates] * check_count("groups", groups, high=MOST_LEVELS)  # type: ignore[list-item]
-    sizes = [check_count("replicates", size) for size in replicates]  # type: ignore[union-attr]
+    if np.ndim(per_group) == 0:
+        per_group = [per_group] * check_count("groups", groups, high=MOST_LEVELS)  # type: ignore[list-item]
+    sizes = [check_count("per_group", size) for size in per_group]  # type: ignore[union-attr]
     check_count("groups", len(sizes), high=MOST_LEVELS)
     check_limit("Samples", sum(sizes), MOST_SAMPLES)
     batches = check_count("batches", batches, high=MOST_LEVELS)
@@ -66,7 +66,7 @@ def make_layout(
         batch.append(np.searchsorted(np.cumsum(shares), (np.arange(size) + 0.5) / size - 1e-9))
     codes = np.concatenate(batch)
     if len(np.unique(codes)) < batches:
-        raise WellpoweredError(f"Some of the {batches} batches would be empty. Use fewer batches or more replicates.")
+        raise WellpoweredError(f"Some of the {batches} batches would be empty. Use fewer batches or more samples.")
     pair = np.tile(np.arange(sizes[0]), len(sizes)) if paired else None
     return Layout(np.repeat(np.arange(len(sizes)), sizes), codes, pair)
 

@@ -49,7 +49,7 @@ def simulate(
     pilot: Any = None,
     *,
     genes: int | None = None,
-    replicates: int | Sequence[int] = 5,
+    per_group: int | Sequence[int] = 5,
     groups: int = 2,
     batches: int = 1,
     imbalance: float = 0.0,
@@ -74,7 +74,7 @@ def simulate(
         A model from `learn` or `model`. Without one, `mean`, `dispersion` and `zero_inflation` are as for `model`.
     genes
         How many genes to draw from the pilot. Default: its own genes, under their names.
-    replicates, groups, batches, imbalance, paired
+    per_group, groups, batches, imbalance, paired
         The design: samples in each group, or a list with a number a group. An `imbalance` of 0 spreads each group
         evenly over the batches, and 1 puts each in a batch of its own.
     samples, group, batch, pair, control
@@ -90,7 +90,7 @@ def simulate(
     elif any(name is not None for name in (group, batch, pair, control)):
         raise WellpoweredError("group, batch, pair and control refer to a sample sheet. Give samples too.")
     else:
-        sheet = generated(make_layout(replicates, groups, batches, imbalance, paired))
+        sheet = generated(make_layout(per_group, groups, batches, imbalance, paired))
     if pilot is None:
         zeros = 0.0 if zero_inflation is None else zero_inflation
         pilot, genes = model(genes, mean=mean, dispersion=dispersion, zero_inflation=zeros, rng=generator), None

@@ -11,8 +11,8 @@ __getattr__, __dir__, __all__ = lazy_exports(
         "groups": ["GroupTests", "test_groups"],
         "permute": ["Permutations", "permute"],
         "pseudobulk": ["Pseudobulk", "pseudobulk"],
-        "result": ["Design", "Fit", "Model", "Trend", "summary"],
-        "transforms": ["normalized_counts", "rlog", "vst"],
+        "result": ["Design", "Fit", "Model", "Trend", "describe"],
+        "transforms": ["normalised_counts", "rlog", "vst"],
     },
     submodules=["plots"],
 )

@@ -29,7 +29,7 @@ BANDS = {
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
-    """Two groups of `per_group` samples, in which the share `changed` of the genes differ, tested at `fdr`.
+    """Two groups of `per_group` samples, in which the share `changed` of the genes differ, tested at `alpha`.
 
     Parameters
     ----------
@@ -63,7 +63,7 @@ class Experiment:
     imbalance: float = 0.0
     genes: int | None = None
     min_mean: float = 5.0
-    fdr: float = 0.05
+    alpha: float = 0.05
     test: str = "wald"
     pilot: Any = None
     source: str = "model"
@@ -77,7 +77,7 @@ class Experiment:
         check_choice("source", self.source, ("model", "thinning"))
         check_choice("band of expression", self.aim, BANDS)
         check_count("per_group", self.per_group, 2, MOST_PER_GROUP)
-        check_number("fdr", self.fdr, 0, 1, strict=True)
+        check_number("alpha", self.alpha, 0, 1, strict=True)
         check_number("changed", self.changed, 0, 1)
         if not isinstance(self.pilot, Pilot):
             object.__setattr__(self, "pilot", Pilot.of(self.pilot, self.source == "thinning"))
@@ -164,7 +164,7 @@ class Experiment:
 
     def fit(self, data: np.ndarray, rng: np.random.Generator) -> Tested:
         contrast = np.eye(self._matrix.shape[1])[-1]
-        return test_contrast(fit_model(data, self._matrix), contrast, test=self.test, alpha=self.fdr)
+        return test_contrast(fit_model(data, self._matrix), contrast, test=self.test, alpha=self.alpha)
 
     def score(self, fit: Tested, truth: tuple[np.ndarray, np.ndarray]) -> pd.DataFrame:
         change, mean = truth
@@ -172,7 +172,7 @@ class Experiment:
         for name, (low, high) in BANDS.items():
             band = (low <= mean) & (mean < high)
             if band.any():
-                called, estimate, real = fit.padj[band] < self.fdr, fit.log2_fold_change[band], change[band]
+                called, estimate, real = fit.padj[band] < self.alpha, fit.log2_fold_change[band], change[band]
                 found = called & (real != 0)
                 exaggeration = np.abs(estimate[found] / real[found]).mean() if found.any() else np.nan
                 rows.append(
@@ -208,7 +208,7 @@ class Experiment:
         variance = 1 / (self._scale * self.pilot.mean[genes] + 1e-9) + self.pilot.dispersion[genes]
         by_design = np.linalg.inv(self._matrix.T @ self._matrix)[-1, -1]
         shifts = np.log(2) * np.mean(self.log2_fold_change) / np.sqrt(by_design * variance)
-        return power_at_fdr(shifts, self.changed, self.fdr)
+        return power_at_fdr(shifts, self.changed, self.alpha)
 
     def statement(self) -> str:
         folds = "- to ".join(f"{2**size:.2g}" for size in np.ravel(self.log2_fold_change))
@@ -217,8 +217,8 @@ class Experiment:
             f"{plural(self.per_group, 'sample')} in each of two"
             f" groups{', in pairs' * self.paired}{f', in {self.batches} batches' * (self.batches > 1)}, with"
             f" {self.depth:g} million counted reads a sample, to detect genes{among} that change {folds}-fold, at a"
-            f" false discovery rate of {100 * self.fdr:g}% in a negative binomial model, where {100 * self.changed:g}%"
-            " of the genes change"
+            f" false discovery rate of {100 * self.alpha:g}% in a negative binomial model, where"
+            f" {100 * self.changed:g}% of the genes change"
         )
 
     @property

@@ -80,11 +80,11 @@ def check_fit(fit: object) -> None:
         raise WellpoweredError(f"This takes the result of wp.de.fit, not {type(fit).__name__}.")
 
 
-def summary(table: pd.DataFrame) -> str:
+def describe(table: pd.DataFrame) -> str:
     """The answer of a table from `wp.de.test`, in a sentence."""
     about = table.attrs
     if "alpha" not in about:
-        raise WellpoweredError("summary takes the table that wp.de.test returned.")
+        raise WellpoweredError("describe takes the table that wp.de.test returned.")
     called = table["log2FoldChange"][table["padj"] < about["alpha"]]
     counted = f"{len(called):,} of {plural(int(table['pvalue'].notna().sum()), 'tested gene')}"
     level = f"at a false discovery rate of {100 * about['alpha']:g}%"

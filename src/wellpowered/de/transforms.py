@@ -23,7 +23,7 @@ class _Input(NamedTuple):
     label: Callable[[np.ndarray], Any]
 
 
-def normalized_counts(data: Any, *, threads: int | None = None) -> Any:
+def normalised_counts(data: Any, *, threads: int | None = None) -> Any:
     """Counts over their size factors: genes by samples for a fit, and otherwise shaped like the input."""
     counts, factors, label = _take(data, threads)
     return label(counts / factors)

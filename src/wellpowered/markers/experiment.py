@@ -76,7 +76,7 @@ class Experiment:
     effect: float = 1.0
     genes: int = 1000
     markers: int = 50
-    fdr: float = 0.05
+    alpha: float = 0.05
     pilot: Any = None
     layer: str | None = None
     aim: str = "wilcoxon"
@@ -87,7 +87,7 @@ class Experiment:
 
     def __post_init__(self) -> None:
         check_choice("method", self.aim, METHODS)
-        check_number("fdr", self.fdr, 0, 1, strict=True)
+        check_number("alpha", self.alpha, 0, 1, strict=True)
         check_number("effect", self.effect, -10, 10)
         genes = check_count("genes", self.genes)
         if check_count("markers", self.markers) > genes:
@@ -130,7 +130,7 @@ class Experiment:
             stat = table["stat"].to_numpy()
             # Reversed, so that ties do not favour the markers, which come first.
             top = truth[::-1][np.argsort(-np.sign(self.effect) * stat[::-1], kind="stable")[: int(self.markers)]]
-            scores = discovery_scores(table["padj"].to_numpy() < self.fdr, stat, truth)
+            scores = discovery_scores(table["padj"].to_numpy() < self.alpha, stat, truth)
             rows.append({"method": method, **scores, "top_share": np.mean(top != 0)})
         return pd.DataFrame(rows)
 
@@ -147,13 +147,13 @@ class Experiment:
         """Normal theory for the difference of the logs of two mean counts."""
         mean, dispersion = self.pilot.mean, self.pilot.dispersion
         variance = (2.0**-self.effect / mean + dispersion) / self.cells + (1 / mean + dispersion) / self._others
-        return power_at_fdr(np.log(2) * abs(self.effect) / np.sqrt(variance), self.markers / self.genes, self.fdr)
+        return power_at_fdr(np.log(2) * abs(self.effect) / np.sqrt(variance), self.markers / self.genes, self.alpha)
 
     def statement(self) -> str:
         test = "Wilcoxon's rank-sum test" if self.aim == "wilcoxon" else "Welch's t-test"
         return (
             f"{plural(self.cells, 'cell')} of the cluster and {self._others:,} others, to detect markers with a "
-            f"{2**self.effect:.2g}-fold change by {test} at a false discovery rate of {100 * self.fdr:g}%, where "
+            f"{2**self.effect:.2g}-fold change by {test} at a false discovery rate of {100 * self.alpha:g}%, where "
             f"{self.markers:,} of {self.genes:,} genes are markers"
         )
 

@@ -13,7 +13,7 @@ from wellpowered.de.groups import GroupTests
 from wellpowered.de.outliers import FEWEST_TO_JUDGE, replicates
 from wellpowered.de.permute import Permutations
 from wellpowered.de.pseudobulk import Pseudobulk
-from wellpowered.de.result import Fit, check_fit, summary
+from wellpowered.de.result import Fit, check_fit, describe
 from wellpowered.de.sample_plots import overview_values
 from wellpowered.de.testing import count_outliers
 from wellpowered.report.page import Picture, Report, Section, Table, Verdict, notes_as_checks
@@ -65,7 +65,7 @@ def de(
         raise WellpoweredError("The report takes the table that wp.de.test returned.")
     about, ranked = table.attrs, _ranked(table)
     clearest = ranked[ranked["padj"] < about["alpha"]].head(MOST_GENES_SHOWN)
-    answer = [summary(table)]
+    answer = [describe(table)]
     if about["reduced"]:
         answer.append(f"Fold changes are those of {about['comparison']}.")
     findings: list[Picture | Table] = [

@@ -106,9 +106,9 @@ def _calibration(study: Study) -> list[Verdict]:
         level, held = study.settings["level"], table["coverage"]
         fair = not (held + 3 * table["coverage_se"] < level - 0.01).any()
         checks.append(Verdict(fair, f"{100 * level:g}% intervals held the truth {_span(held)} of the time."))
-    if "false_discovery_rate" in table and "fdr" in study.settings:
+    if "false_discovery_rate" in table and "alpha" in study.settings:
         table = table[table["expression"] == "all"] if "expression" in table else table  # It is promised overall only.
-        nominal, achieved = study.settings["fdr"], table["false_discovery_rate"]
+        nominal, achieved = study.settings["alpha"], table["false_discovery_rate"]
         fair = not (achieved - 3 * table["false_discovery_rate_se"] > nominal).any()
         checks.append(
             Verdict(fair, f"The false discovery rate was {_span(achieved)}, at a nominal {100 * nominal:g}%.")
