@@ -83,6 +83,7 @@ def main():
     parser.add_argument("--limit", type=int, default=1800, help="seconds after which a peer is stopped")
     parser.add_argument("--core", type=int, default=0, help="the first core to run on")
     parser.add_argument("--alone", action="store_true", help="skip the peers, and leave the page as it is")
+    parser.add_argument("--new", action="store_true", help="skip the jobs that the table already has")
     parser.add_argument("--list", action="store_true", help="name the jobs and stop")
     parser.add_argument("--measure", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -96,6 +97,8 @@ def main():
     failures = 0
     for job in every_job:
         if job.size not in options.sizes.split(",") or not re.search(options.only, f"{job.name} {job.input}"):
+            continue
+        if options.new and f"| {job.name} | {job.input} |" in PAGE.read_text():
             continue
         if options.list:
             print(job.size, job.name, job.input, *job.peers, sep=" | ")

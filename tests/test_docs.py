@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from docs import make_api
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -36,3 +38,10 @@ def test_examples_run(page, cli, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_names_all_that_is_public():
+    def names(text):
+        return re.findall(r"^- `([\w.]+)", text, re.MULTILINE)
+
+    assert names((ROOT / "docs/api.md").read_text(encoding="utf-8")) == names(make_api.page())

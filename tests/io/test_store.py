@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 import wellpowered as wp
+from wellpowered.core.results import Result
+from wellpowered.io.store import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -30,7 +32,7 @@ def test_a_fit_comes_back_whole(fit, tmp_path):
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.wp")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_files_of_every_format_version_open(path):
     result = wp.load(path)
-    assert result.kind == path.stem and result.describe()
+    assert result.kind == path.stem and repr(result).startswith(result.headline()) and result._repr_html_()
 
 
 def test_damaged_and_newer_files_are_refused(fit, tmp_path):
@@ -52,3 +54,10 @@ def test_a_failed_save_keeps_the_old_file(fit, tmp_path):
     with pytest.raises(wp.WellpoweredError):
         wp.save(unsaveable, tmp_path / "fit.wp")
     assert wp.load(tmp_path / "fit.wp").describe() == fit.describe() and len(list(tmp_path.iterdir())) == 1
+
+
+def test_every_kind_of_result_has_a_saved_file():
+    packages = [getattr(wp, name) for name in ("migration", "de", "markers", "cycle", "counts", "batch", "power", "io")]
+    public = [getattr(package, name) for package in packages for name in package.__all__]
+    kinds = {value.kind for value in public if isinstance(value, type) and issubclass(value, Result)}
+    assert kinds == {path.stem for path in (SAVED / str(FORMAT_VERSION)).iterdir()}
