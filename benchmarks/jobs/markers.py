@@ -1,7 +1,7 @@
 from functools import partial
 
 import wellpowered as wp
-from benchmarks.harness import Job, command, scratch
+from benchmarks.harness import SHARED, Job, command, scratch
 
 #: Cells and genes. About 12% of the values are not zero.
 SHAPES = {"small": (3_000, 10_000), "usual": (50_000, 5_000), "large": (500_000, 2_000)}
@@ -87,6 +87,19 @@ def test(method, size, groups=10, layout="csr", reference=None, threads=1, with_
     return Job(name, size, describe(size, groups, layout), work, peers if with_peers else {}, threads)
 
 
+def real_logreg(ours):
+    """Random labels are a worst case for a classifier, so it is timed on real ones too."""
+    import scanpy
+
+    folder = SHARED / "data/single_cell/pbmc3k"
+    data = wp.io.read_cells(folder, labels=folder / "labels.tsv")
+    data = data[data.obs["cell_type"].notna()].copy()
+    scanpy.pp.normalize_total(data, target_sum=1e4)
+    scanpy.pp.log1p(data)
+    rank = partial(wp.markers.rank, threads=1) if ours else scanpy.tl.rank_genes_groups
+    return partial(rank, data, "cell_type", method="logreg")
+
+
 def on_disk(size):
     path = scratch() / "cells.h5ad"
     cells(size).write_h5ad(path)
@@ -136,6 +149,8 @@ JOBS = [
     test("t-test", "small", 2000, reference="0"),
     test("t-test", "usual", 2000, with_peers=False),
     test("logreg", "small"),
+    Job("markers.rank, logreg against the rest", "usual", "pbmc3k, 9 cell types", partial(real_logreg, True),
+        {"scanpy": partial(real_logreg, False)}),
     Job("markers.rank, from counts", "usual", describe("usual"), partial(ours, "usual", logged=False)),
     Job("markers.rank, within 8 strata", "usual", describe("usual"), partial(ours, "usual", strata="sample")),
     *(Job(name, size, describe(size), partial(work, size)) for size in SHAPES

@@ -60,8 +60,9 @@ class ZeroInflatedNB:
         values = np.asarray(counts, np.float64)
         possible = (values >= 0) & (values == np.floor(values)) & np.isfinite(values)
         with np.errstate(divide="ignore"):
-            drawn = np.log1p(-self.zero_inflation) + nb_logpmf(np.where(possible, values, 0), self.mu, self.dispersion)
-            either = np.where(values == 0, np.logaddexp(np.log(self.zero_inflation), drawn), drawn)
+            either = np.log1p(-self.zero_inflation) + nb_logpmf(np.where(possible, values, 0), self.mu, self.dispersion)
+            if np.any(self.zero_inflation):
+                either = np.where(values == 0, np.logaddexp(np.log(self.zero_inflation), either), either)
         return np.where(np.isnan(values), np.nan, np.where(possible, either, -np.inf))[()]
 
     def pmf(self, counts: ArrayLike) -> Any:
@@ -129,9 +130,10 @@ def nb_logpmf(counts: np.ndarray, mu: Any, dispersion: Any) -> np.ndarray:
 
     size = 1 / np.maximum(dispersion, 1e-100)
     # log Gamma(y + n) - log Gamma(n) - y log n cancels for large n, where Stirling's series takes over.
-    stirling = (size + counts - 0.5) * np.log1p(counts / size) - counts + (1 / (size + counts) - 1 / size) / 12
-    direct = gammaln(counts + size) - gammaln(size) - counts * np.log(size)
-    rising = np.where(size > 1e3, stirling, direct)
+    rising = gammaln(counts + size) - gammaln(size) - counts * np.log(size)
+    if np.any(size > 1e3):
+        stirling = (size + counts - 0.5) * np.log1p(counts / size) - counts + (1 / (size + counts) - 1 / size) / 12
+        rising = np.where(size > 1e3, stirling, rising)
     return rising - gammaln(counts + 1) + xlogy(counts, mu) - (counts + size) * np.log1p(mu / size)
 
 

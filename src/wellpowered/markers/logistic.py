@@ -6,16 +6,16 @@ With two classes the penalty is doubled, which makes the difference of their wei
 """
 
 from functools import partial
-from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 
 from wellpowered.core.errors import check_limit
+from wellpowered.markers.descent import minimise
 from wellpowered.markers.fields import LIBRARY
 from wellpowered.markers.groups import Comparison
-from wellpowered.markers.layouts import Block, as_sparse
-from wellpowered.markers.matrix import Matrix, Place
+from wellpowered.markers.layouts import Block, exact_float
+from wellpowered.markers.matrix import Matrix, Place, balanced
+from wellpowered.markers.products import LANES, add_product
 from wellpowered.markers.scale import Scale
 
 MOST_WEIGHTS = 5_000_000
@@ -25,6 +25,7 @@ TOLERANCE = 1e-5
 #: A guess at the share of the curvature at the start that is left at the end, when most cells are well classified.
 CURVATURE = 3e-4
 AXES = 32
+ENTRIES_AT_ONCE = 2**18
 
 
 def check_size(cells: int, genes: int, groups: int) -> None:
@@ -42,22 +43,27 @@ def fit_weights(matrix: Matrix, comparison: Comparison, scale: Scale, penalty: f
 
     def back(weights: np.ndarray, power: int = 1) -> np.ndarray:
         total = np.zeros((genes, weights.shape[1]))
-        for place, product in matrix.each(partial(_backward, scale.libraries, power, weights)):
+        for place, product in matrix.each(partial(_multiply, scale.libraries, power, True, weights)):
             total[place.genes] += product
-        return total
+        return total[seen]
 
     def forward(weights: np.ndarray) -> np.ndarray:
-        scores = np.tile(-mean @ weights, (cells, 1))
-        for place, product in matrix.each(partial(_forward, scale.libraries, weights)):
+        scores, every = np.tile(-mean @ weights, (cells, 1)), np.zeros((genes, weights.shape[1]))
+        every[seen] = weights
+        for place, product in matrix.each(partial(_multiply, scale.libraries, 1, False, every)):
             scores[place.cells] += product
         return scores
 
     # Centring, and evening out the curvature by gene and along the main axes, changes the path and not the answer.
     share = (slot >= 0)[:, None] / used.size
+    seen = np.arange(genes)
+    squares = back(share, 2)
+    # Often half of the genes are never seen, and their weights are 0.
+    seen = np.flatnonzero(squares) if squares.any() else seen[:1]
     mean = back(share)[:, 0]
     curvature = CURVATURE * used.size / classes
-    by_gene = 1 / np.sqrt(curvature * np.maximum(back(share, 2) - mean[:, None] ** 2, 0) + penalty)
-    axes = np.random.default_rng(0).normal(size=(genes, min(AXES, genes, 2 * classes + 8)))
+    by_gene = 1 / np.sqrt(curvature * np.maximum(squares[seen] - mean[:, None] ** 2, 0) + penalty)
+    axes = np.random.default_rng(0).normal(size=(seen.size, min(AXES, seen.size, 2 * classes + 8)))
     for _ in range(2):
         axes, variances, _ = np.linalg.svd(by_gene * back(share * forward(by_gene * axes)), full_matrices=False)
     shrinkage = 1 / np.sqrt(1 + curvature * variances[:, None]) - 1
@@ -82,31 +88,38 @@ def fit_weights(matrix: Matrix, comparison: Comparison, scale: Scale, penalty: f
             gradient, intercept_step * residual
         )
 
-    options = {"maxiter": MOST_ITERATIONS, "gtol": TOLERANCE, "ftol": 0.0}
-    fit = minimize(loss, np.zeros((genes + 1) * classes), jac=True, method="L-BFGS-B", options=options)
-    weights = (by_gene * even_out(fit.x.reshape(-1, classes)[:-1])).T
+    point, steepest = minimise(loss, (seen.size + 1) * classes, TOLERANCE, MOST_ITERATIONS)
+    weights = np.zeros((classes, genes))
+    weights[:, seen] = (by_gene * even_out(point.reshape(-1, classes)[:-1])).T
     if classes == 2:
         weights = weights - weights[::-1]
     elif comparison.reference is not None:
         weights = weights - weights[-1]
-    return weights[: len(comparison.names)], bool(np.abs(fit.jac).max() < 100 * TOLERANCE)
+    return weights[: len(comparison.names)], steepest < 100 * TOLERANCE
 
 
-def _predictors(libraries: np.ndarray, place: Place, block: Block) -> Any:
-    """The values that are tested, as doubles."""
+def _multiply(
+    libraries: np.ndarray, power: int, back: bool, dense: np.ndarray, place: Place, block: Block
+) -> np.ndarray:
+    """X dense, or X' dense if `back`, where X is a power of the values that are tested."""
+    dense = dense[place.cells if back else place.genes]
     if isinstance(block, np.ndarray):
-        return np.log1p(block / libraries[place.cells, None] * LIBRARY) if libraries.size else block.astype(np.float64)
-    values = block.values.astype(np.float64)
-    if libraries.size:
-        values /= libraries[block.indices] if block.by_gene else libraries[place.cells].repeat(np.diff(block.starts))
-        np.log1p(values * LIBRARY, out=values)
-    return as_sparse(block._replace(values=values))
-
-
-def _forward(libraries: np.ndarray, weights: np.ndarray, place: Place, block: Block) -> np.ndarray:
-    return _predictors(libraries, place, block) @ weights[place.genes]
-
-
-def _backward(libraries: np.ndarray, power: int, residuals: np.ndarray, place: Place, block: Block) -> np.ndarray:
-    predictors = _predictors(libraries, place, block)
-    return (predictors if power == 1 else predictors**power).T @ residuals[place.cells]
+        tested = (
+            np.log1p(block / libraries[place.cells, None] * LIBRARY) if libraries.size else block.astype(np.float64)
+        )
+        tested **= power
+        return (tested.T if back else tested) @ dense
+    width = dense.shape[1]
+    padded = np.zeros((len(dense), -(-width // LANES) * LANES))
+    padded[:, :width] = dense
+    out, transposed = np.zeros((block.shape[back], padded.shape[1])), back != block.by_gene
+    for lines in balanced(block.starts, ENTRIES_AT_ONCE):
+        starts = block.starts[lines.start : lines.stop + 1]
+        indices, values = block.indices[starts[0] : starts[-1]], block.values[starts[0] : starts[-1]]
+        if libraries.size:
+            sizes = libraries[indices] if block.by_gene else libraries[place.cells][lines].repeat(np.diff(starts))
+            values = np.log1p(values / sizes * LIBRARY)
+        values = values.astype(exact_float(values.dtype), copy=False) if power == 1 else values.astype(float) ** power
+        operands = (padded[lines], out) if transposed else (padded, out[lines])
+        add_product(starts - starts[0], indices, values, transposed, *operands)
+    return out[:, :width]

@@ -115,7 +115,7 @@ def rank(
 
         check_size(len(cells.obs), len(names), len(comparison.names))
 
-    matrix = open_matrix(cells.array, resolve_threads(threads), small_pieces=chosen is not None or method == "logreg")
+    matrix = open_matrix(cells.array, resolve_threads(threads), small_pieces=chosen is not None)
     found = survey(matrix, test.ranked or hasattr(matrix, "fill"), _stage(progress, 0, 200))
     if found.broken.size:
         raise WellpoweredError(
