@@ -143,7 +143,7 @@ def design_cells(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def dependent_columns(matrix: np.ndarray) -> list[int]:
     """The first column that earlier ones add up to, after those earlier ones; empty at full rank."""
     scaled = matrix / np.maximum(np.linalg.norm(matrix, axis=0), 1e-300)
-    triangle = np.linalg.qr(scaled, mode="r")
+    triangle = np.asarray(np.linalg.qr(scaled, mode="r"))
     first = int(np.argmax(np.append(np.abs(np.diag(triangle)), 0.0) < 1e-7))
     if first == matrix.shape[1]:
         return []

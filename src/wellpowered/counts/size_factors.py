@@ -64,7 +64,7 @@ def size_factors(
             )
     factors = median_of_ratios(counts, positive=positive, threads=threads)
     if len(empty := np.flatnonzero(np.isnan(factors))):
-        which = listing(empty if names is None else [names[index] for index in empty])
+        which = listing(empty if names is None else [names[index] for index in empty.tolist()])
         raise WellpoweredError(
             f"No {noun} has a count in samples {which}, so they have no size factor. Leave them out."
         )
