@@ -4,8 +4,8 @@ import inspect
 import shlex
 from pathlib import Path
 
-from wellpowered.cli.options import DEFAULT_SEED, Seed
-from wellpowered.cli.run import say
+from wellpowered.cli.options import DEFAULT_SEED, Output, Seed
+from wellpowered.cli.run import Run, say
 
 
 def demo(*, out: Path = Path("demo"), seed: Seed = DEFAULT_SEED, threads: int | None = None) -> None:
@@ -32,5 +32,8 @@ def demo(*, out: Path = Path("demo"), seed: Seed = DEFAULT_SEED, threads: int | 
         dispatch(words if threads is None else [*words, "--threads", str(threads)])
         sections.append(Section(step.title, [Link(f"{step.folder}/report.html", "Open the report."), command]))
     answer = ["Each analysis, run on simulated data. Under each link is the command that made it."]
-    Report("wellpowered demo", answer, [], sections, "Each report gives its own methods.").write(out / "index.html")
+    with Run("demo", {"output": Output(out=out, threads=threads), "seed": seed}) as run:
+        Report("wellpowered demo", answer, [], sections, "Each report gives its own methods.").write(
+            run.path("index.html")
+        )
     say(f"\nOpen {out / 'index.html'}")
