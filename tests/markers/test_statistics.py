@@ -99,7 +99,9 @@ def test_logreg_agrees_with_scikit_learn(cells, groups):
     from sklearn.linear_model import LogisticRegression
 
     data = logged(cells)[cells.obs["group"].isin(list(groups))].copy()
-    model = LogisticRegression(C=0.5, tol=1e-10, solver="newton-cg").fit(data.X.astype(float), data.obs["group"])
+    # Halving the cells' weights doubles the penalty, whose own argument differs between versions.
+    model = LogisticRegression(tol=1e-10, solver="newton-cg")
+    model.fit(data.X.astype(float), data.obs["group"], sample_weight=np.full(data.n_obs, 0.5))
     table = wp.markers.rank(data, "group", method="logreg", penalty=2)
     assert_allclose(rows_of(table, groups[-1])["stat"], model.coef_[-1], atol=1e-4)
     assert table["pvalue"].isna().all() and table["auc"].notna().all()

@@ -1,6 +1,7 @@
 """From parsed cells to clean columns: rows that hold no data go, text is trimmed, numbers are numbers."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -63,7 +64,9 @@ def clean_text(cells: pa.Array) -> pa.Array:
     if pc.any(pc.starts_with(cells, '="')).as_py():  # How exports keep Excel from dropping the zeros of 007.
         cells = pc.replace_substring_regex(cells, '^="([^"]*)"$', r"\1")
     if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():  # macOS stores é as e and an accent.
-        cells = pc.utf8_normalize(cells, "NFC")
+        levels = cells.unique()  # Arrow's own normalisation does not compose in most versions.
+        composed = pa.array([text and unicodedata.normalize("NFC", text) for text in levels.to_pylist()], pa.string())
+        cells = pc.take(composed, pc.index_in(cells, levels))
     return unescape(cells)
 
 

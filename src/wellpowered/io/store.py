@@ -113,9 +113,8 @@ def _encode(value: Any, archive: zipfile.ZipFile) -> Any:
             rows = sparse.csr_array(value)
             return {"sparse": each(rows.data, rows.indices, rows.indptr, rows.shape)}
         case _ if type(value).__name__ == "AnnData":
-            return {
-                "anndata": each(value.X, value.obs, value.var, dict(value.layers), dict(value.obsm), dict(value.uns))
-            }
+            layers = {name: layer for name, layer in value.layers.items() if name is not None}  # None is X.
+            return {"anndata": each(value.X, value.obs, value.var, layers, dict(value.obsm), dict(value.uns))}
     raise WellpoweredError(f"Cannot save a {type(value).__name__}.")
 
 
