@@ -30,14 +30,21 @@ def _add_stored(
     first_gene: int,
 ) -> bool:
     """Indices are checked, since a damaged file can hold any."""
-    sound, reach = True, len(row_of) if by_gene else sums.shape[1]
+    sound, reach = True, np.uint64(len(row_of) if by_gene else sums.shape[1])
     for major in range(len(starts) - 1):
-        for entry in range(max(starts[major], 0), min(starts[major + 1], len(data), len(indices))):
-            minor, value = indices[entry], data[entry]
-            if not (0 <= minor < reach and 0 <= value < np.inf):
-                sound = False
-                continue
-            row = row_of[minor if by_gene else major]
-            if row >= 0:
-                sums[row, first_gene + major if by_gene else minor] += value
-    return sound
+        start, stop = max(starts[major], 0), max(min(starts[major + 1], len(data), len(indices)), 0)
+        minors, values = indices[start:stop], data[start:stop]
+        for entry in range(len(values)):  # Apart from the adding, so that it vectorises. Negative indices wrap around.
+            sound &= (np.uint64(minors[entry]) < reach) & (values[entry] >= 0) & (values[entry] < np.inf)
+        if not sound:
+            return False
+        if by_gene:
+            for entry in range(len(values)):
+                row = row_of[np.uint64(minors[entry])]
+                if row >= 0:
+                    sums[row, first_gene + major] += values[entry]
+        elif row_of[major] >= 0:
+            own = sums[row_of[major]]
+            for entry in range(len(values)):
+                own[np.uint64(minors[entry])] += values[entry]
+    return True
