@@ -11,7 +11,7 @@ from wellpowered.core.results import Result
 from wellpowered.migration.priors import Priors
 
 if TYPE_CHECKING:
-    from xarray import DataTree
+    from xarray import Dataset
 
 SIGNIFICANCE = 0.05
 
@@ -60,8 +60,8 @@ class Fit(Result, kind="migration.Fit"):
         return self.parameter_draws[..., rows[0] : rows[-1] + 1]
 
     @property
-    def draws(self) -> "DataTree":
-        """The draws of `parameters` as the `posterior` group that ArviZ takes."""
+    def draws(self) -> "Dataset":
+        """The draws of `parameters` as a Dataset, which both ArviZ 0.x and 1.x take."""
         import xarray as xr
 
         dimensions = {"alpha_p": "plate", "delta_t": "treatment"}
@@ -74,7 +74,7 @@ class Fit(Result, kind="migration.Fit"):
                 posterior[name] = ("chain", "draw", dimensions[name]), values
             else:
                 posterior[name] = ("chain", "draw"), values[..., 0]
-        return xr.DataTree.from_dict({"posterior": posterior})
+        return posterior
 
     def convergence(self) -> str:
         table = self.parameters
