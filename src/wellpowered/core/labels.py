@@ -74,6 +74,12 @@ def encode(values: Any, column: str, *, numbers_by_value: bool = False) -> Label
     return Labels(recode[codes], levels, notes)
 
 
+def padded_names(prefix: str, count: int) -> list[str]:
+    """P01 to P12: padded, so that they sort the same way in any program."""
+    width = len(str(count))
+    return [prefix + str(number).zfill(width) for number in range(1, count + 1)]
+
+
 def find_name(name: object, known: Iterable[Any], what: str) -> Any:
     """The one of `known` that `name` spells, in any case or spacing, or None."""
     names = list(known)

@@ -18,7 +18,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, BLACK = COLOURS = (
     "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#F0E442", "#000000",
 )  # fmt: skip
 GREY = "#999999"
-SEQUENTIAL, DIVERGING, CYCLIC = "viridis", "RdBu_r", "twilight"
+SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 MARKERS = "os^Dv"
 
 STYLE: dict[Any, Any] = {

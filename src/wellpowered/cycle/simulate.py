@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wellpowered.core.errors import WellpoweredError, check_choice, check_count, check_limit, check_number, plural
+from wellpowered.core.labels import padded_names
 from wellpowered.core.random import Seed, as_generator
 from wellpowered.core.results import Result
 from wellpowered.cycle.basis import TURN, wrap
@@ -82,13 +83,13 @@ def simulate(
     angle, size = rng.uniform(0, TURN, cells), size_sd * rng.standard_normal(cells)
     active = np.arange(features) < round(cycling * features)
     if pilot is None:
-        names = pd.Index(_numbered("f", features))
+        names = pd.Index(padded_names("f", features))
         waves, sigma = active * np.exp(1j * rng.uniform(0, TURN, features)), np.full(features, float(noise))
     else:
         rounds = -(-features // available)
         chosen = np.concatenate([rng.permutation(available) for _ in range(rounds)])[:features]
         chosen = np.sort(chosen) if rounds == 1 else chosen
-        names = pilot.scaling.features[chosen] if rounds == 1 else pd.Index(_numbered("f", features))
+        names = pilot.scaling.features[chosen] if rounds == 1 else pd.Index(padded_names("f", features))
         waves, sigma = active * pilot.model.first_harmonic()[chosen], noise * np.sqrt(pilot.model.variance[chosen])
         curves, loadings = pilot.model.loadings[chosen, pilot.model.curve_terms], pilot.model.factor_loadings[chosen]
     if mean_count is not None:
@@ -110,7 +111,7 @@ def simulate(
         if missing:
             block[rng.random(block.shape) < missing] = np.nan
 
-    index, names = pd.Index(_numbered("cell", cells), name="cell"), names.rename(None)
+    index, names = pd.Index(padded_names("cell", cells), name="cell"), names.rename(None)
     data = pd.DataFrame(values if mean_count is None or missing else values.astype(np.int64), index, names, copy=False)
     truth = pd.DataFrame({"angle": angle if shape in SHAPES[:2] else np.nan, "size": size}, index)
     by_feature = {"amplitude": np.abs(waves), "phase": wrap(np.angle(waves)), "sigma": sigma}
@@ -130,7 +131,3 @@ def _signal(shape: str, angle: np.ndarray, waves: np.ndarray, rng: np.random.Gen
         points = np.sign(points) * [1, 0]
     sines = points @ np.stack([waves.imag, waves.real])
     return 2.4 * np.abs(waves) * np.exp(BUMP_SHARPNESS * (sines - 1)) if shape == "bumps" else sines
-
-
-def _numbered(prefix: str, count: int) -> list[str]:
-    return list(map(f"{prefix}%0{len(str(count))}d".__mod__, range(1, count + 1)))

@@ -6,7 +6,6 @@ from dataclasses import fields
 from importlib import import_module
 from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from scipy import sparse
 import wellpowered
 from wellpowered.core.errors import WellpoweredError
 from wellpowered.core.results import Record
+from wellpowered.io.replace import replacing
 
 FORMAT_VERSION = 1
 MANIFEST = "wellpowered.json"
@@ -25,18 +25,10 @@ def save(result: Any, path: str | Path) -> None:
     """Save a fit or any other result. An existing file is replaced only once the new one is whole."""
     if not isinstance(result, Record | pd.DataFrame):
         raise WellpoweredError(f"save takes a result and then a path, but the first is {type(result).__name__}.")
-    path = Path(path)
-    try:
-        with TemporaryDirectory(dir=path.parent, prefix=".saving-") as folder:
-            with zipfile.ZipFile(Path(folder, "result"), "w") as archive:
-                manifest = {"format_version": FORMAT_VERSION, "package_version": wellpowered.__version__}
-                manifest["result"] = _encode(result, archive)
-                archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest))
-            Path(folder, "result").replace(path)
-    except OSError as error:
-        raise WellpoweredError(
-            f"Cannot write {path}: {error.strerror}. Choose a folder that you can write to."
-        ) from error
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        manifest = {"format_version": FORMAT_VERSION, "package_version": wellpowered.__version__}
+        manifest["result"] = _encode(result, archive)
+        archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest))
 
 
 def is_saved(path: str | Path) -> bool:

@@ -1,10 +1,8 @@
 """Tables to files. Users' text stays text when a spreadsheet opens them."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from pyarrow import csv as arrow_csv
 
 from wellpowered.core.errors import WellpoweredError
 from wellpowered.io.escape import escape
+from wellpowered.io.replace import replacing
 
 SHEET_ROWS, SHEET_COLUMNS = 1_048_576, 16_384
 MOST_SHEET_CELLS = 25_000_000
@@ -36,7 +35,7 @@ def write_csv(table: pd.DataFrame, path: str | Path) -> None:
         batch_size=max(256, 100_000 // max(len(names), 1)),
         quoting_style="needed" if quoted else "none",
     )
-    with _replacing(path) as draft, pa.OSFile(str(draft), "wb") as file:
+    with replacing(path) as draft, pa.OSFile(str(draft), "wb") as file:
         file.write(f"{header}\n".encode())
         if arrays:
             arrow_csv.write_csv(pa.table(arrays, names=names), file, options)
@@ -46,7 +45,7 @@ def write_workbook(tables: Mapping[str, pd.DataFrame], path: str | Path) -> None
     """Write an Excel workbook with a sheet a table. A table too large for a sheet gets a line that says so."""
     from xlsxwriter import Workbook
 
-    with _replacing(path) as draft, Workbook(draft, {"constant_memory": True, "use_zip64": True}) as workbook:
+    with replacing(path) as draft, Workbook(draft, {"constant_memory": True, "use_zip64": True}) as workbook:
         bold, taken = workbook.add_format({"bold": True}), {"history"}  # Excel keeps that name for itself.
         for title, table in tables.items():
             sheet = workbook.add_worksheet(_sheet_name(str(title), taken))
@@ -107,17 +106,3 @@ def _as_arrow(column: pd.Series | pd.Index) -> pa.Array:
     except (pa.ArrowException, UnicodeError):  # Not all are text, or a file's name is no valid Unicode.
         texts = pa.array([str(level).encode(errors="replace") for level in levels.tolist()], pa.string())
     return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), escape(texts), safe=False)
-
-
-@contextmanager
-def _replacing(path: str | Path) -> Iterator[Path]:
-    """A file to write, which replaces `path` once it is whole."""
-    path = Path(path)
-    try:
-        with TemporaryDirectory(dir=path.parent, prefix=".saving-") as folder:
-            yield Path(folder, "draft")
-            Path(folder, "draft").replace(path)
-    except OSError as error:
-        raise WellpoweredError(
-            f"Cannot write {path}: {error.strerror or error}. Check the folder and its free space."
-        ) from error

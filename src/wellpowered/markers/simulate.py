@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from wellpowered.core.errors import WellpoweredError, check_count, check_limit, check_number, plural
+from wellpowered.core.labels import padded_names
 from wellpowered.core.random import Seed, as_generator, spawn
 from wellpowered.core.results import Result
 from wellpowered.core.threads import blocks, thread_map
@@ -117,8 +118,8 @@ def simulate(
 
     spans = blocks(cells, max(BLOCK_VALUES // genes, 1))
     parts = thread_map(draw, zip(spans, spawn(as_generator(rng), len(spans)), strict=True), threads)
-    names, levels = _numbered("gene", genes), [*_numbered("cluster", clusters), "background"][: cluster[-1] + 1]
-    obs = pd.DataFrame({"group": pd.Categorical.from_codes(cluster, levels)}, _numbered("cell", cells))
+    names, levels = padded_names("gene", genes), [*padded_names("cluster", clusters), "background"][: cluster[-1] + 1]
+    obs = pd.DataFrame({"group": pd.Categorical.from_codes(cluster, levels)}, padded_names("cell", cells))
     data = AnnData(parts[0] if len(parts) == 1 else sparse.vstack(parts), obs, pd.DataFrame(index=names))
     marked = slice(clusters * markers)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -151,8 +152,3 @@ def _draw(generator: np.random.Generator, law: ZeroInflatedNB, genes: np.ndarray
     counts, drawn = np.zeros(genes.shape, np.int32), genes[kept]
     counts[kept] = draw_counts(generator, law.mu[drawn], law.dispersion[drawn])
     return counts
-
-
-def _numbered(prefix: str, count: int) -> list[str]:
-    width = len(str(count))
-    return [prefix + str(number).zfill(width) for number in range(1, count + 1)]

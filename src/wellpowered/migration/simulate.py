@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wellpowered.core.errors import plural
+from wellpowered.core.labels import padded_names
 from wellpowered.core.random import Seed, as_generator
 from wellpowered.core.results import Result
 from wellpowered.migration.generator import Generator, Pilot
@@ -82,14 +83,14 @@ def simulate(
     if pilot is not None and effects is None:
         names = pilot.wells[["compound", "dose", "treatment"]].drop_duplicates("treatment").to_numpy()
     else:
-        compounds = ["control", *_numbered("C", generator.treated)]
+        compounds = ["control", *padded_names("C", generator.treated)]
         names = np.array(
             [(name, "1", f"{name}|1") if row else (name, "", name) for row, name in enumerate(compounds)],
             object,
         )
-    plate_names = _numbered("P", layout.plates)
+    plate_names = np.array(padded_names("P", layout.plates), object)
     place = pd.Series(layout.plate).groupby(layout.plate).cumcount().to_numpy()
-    well_names = _numbered("W", place.max() + 1)[place]
+    well_names = np.array(padded_names("W", place.max() + 1), object)[place]
     by_well = {
         "plate": plate_names[layout.plate],
         "well": well_names,
@@ -115,8 +116,3 @@ def simulate(
         "value": np.concatenate([draw.parameters[name] for name in order]),
     }
     return Simulation(data, pd.DataFrame(truth))
-
-
-def _numbered(prefix: str, count: int) -> np.ndarray:
-    """Padded, so that they sort the same way in any program."""
-    return np.array([f"{prefix}{number:0{len(str(count))}}" for number in range(1, count + 1)], object)
