@@ -30,7 +30,7 @@ def worked_example():
     for plates, rows in table.groupby("plates")["coverage"]:
         measured = f"{rows.mean():.1%} (by effect {rows.min():.1%} to {rows.max():.1%})"
         yield Mark(
-            f"worked example: coverage on {plates} plates", measured, "93% to 97.5%", 0.93 <= rows.mean() <= 0.975
+            f"worked example: coverage on {plates} plates", measured, "93% to 97.5%", rows.between(0.93, 0.975).all()
         )
 
 
