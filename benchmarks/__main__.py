@@ -1,4 +1,4 @@
-"""Time every job beside its peers, and write the table in docs/benchmarks.md."""
+"""Time every job beside its peers, and write the tables in docs/benchmarks.md and docs/benchmarks-full.md."""
 
 import argparse
 import importlib
@@ -10,11 +10,9 @@ import subprocess
 import sys
 import tempfile
 
-from benchmarks import jobs
-from benchmarks.harness import CACHE, HERE, SIZES, measure
-from benchmarks.page import put_row
+from benchmarks import jobs, page
+from benchmarks.harness import CACHE, SIZES, measure
 
-PAGE = HERE.parent / "docs" / "benchmarks.md"
 THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
 START_UP = 45  # seconds that a stopped peer may have spent on loading itself and its input
 OURS = "wellpowered"
@@ -98,7 +96,7 @@ def main():
     for job in every_job:
         if job.size not in options.sizes.split(",") or not re.search(options.only, f"{job.name} {job.input}"):
             continue
-        if options.new and f"| {job.name} | {job.input} |" in PAGE.read_text():
+        if options.new and (job.name, job.input) in page.timings():
             continue
         if options.list:
             print(job.size, job.name, job.input, *job.peers, sep=" | ")
@@ -111,7 +109,7 @@ def main():
             continue
         print(row, flush=True)
         if not options.alone:
-            put_row(PAGE, row, [(job.name, job.input) for job in every_job])
+            page.record(row, [(job.name, job.input) for job in every_job])
     return bool(failures)
 
 

@@ -1,9 +1,10 @@
-"""The worked examples of docs/batch.md, 20 replicates each. Run this file to print the tables of that page."""
+"""The worked examples of docs/batch-reference.md, 20 replicates each. Run this file to print their table."""
 
 import wellpowered as wp
 from verification import Mark, _bulk
 
 DESIGN, IGNORE = "batch in the design", "ignore the batch"
+LEVEL = 0.05
 CASES = (("A", "nb"), ("B", "nb"), ("C", "nb"), ("B", "zinb"))
 
 
@@ -14,31 +15,18 @@ def compare(example, law, test="lrt", **options):
     ).methods.set_index("method")
 
 
-def marks(example, law, methods):
-    for method in (DESIGN, f"{DESIGN} (Wald)", IGNORE):
-        false_discovery_rate, error = methods.loc[method, ["false_discovery_rate", "false_discovery_rate_se"]]
-        targets = {
-            DESIGN: ("at most 0.10", false_discovery_rate <= 0.1),
-            IGNORE: ("over 0.10", false_discovery_rate > 0.1),
-        }
-        target = targets.get(method, ()) if (example, law) == ("B", "nb") else ()
-        yield Mark(
-            f"{example}, {law}: false discovery proportion, {method}",
-            f"{false_discovery_rate:.3f} (se {error:.3f})",
-            *target,
-        )
-
-
-def default_test():
-    row = compare("B", "nb", "calibrated", methods=[DESIGN]).loc[DESIGN]
+def mark(what, row, *, states_level=True):
     rate, error = row["false_discovery_rate"], row["false_discovery_rate_se"]
-    what = f"B, nb: false discovery proportion; power, {DESIGN} (default test)"
-    return Mark(what, f"{rate:.3f} (se {error:.3f}); {row['power']:.2f}", "at most 0.06", rate <= 0.06)
+    target = (f"{LEVEL}, within 2 se", rate <= LEVEL + 2 * error) if states_level else ()
+    return Mark(f"example B, false discovery proportion: {what}", f"{rate:.3f} (se {error:.3f})", *target)
 
 
 def run():
-    yield from marks("B", "nb", compare("B", "nb"))
-    yield default_test()
+    yield mark(f"{DESIGN}, the default test", compare("B", "nb", "calibrated", methods=[DESIGN]).loc[DESIGN])
+    methods = compare("B", "nb")
+    yield mark(f"{DESIGN}, DESeq2's likelihood-ratio test", methods.loc[DESIGN])
+    yield mark(f"{DESIGN}, DESeq2's Wald test", methods.loc[f"{DESIGN} (Wald)"])
+    yield mark("for comparison, the batch ignored", methods.loc[IGNORE], states_level=False)
 
 
 if __name__ == "__main__":

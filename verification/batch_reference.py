@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.linalg import subspace_angles
 
 import wellpowered as wp
-from verification import Mark, _bulk
+from verification import Agreement, _bulk
 
 SCRIPT = """
 setwd(commandArgs(TRUE)); set.seed(1)
@@ -49,12 +49,12 @@ def run():
         for method in ("combat", "linear"):
             ours = wp.batch.correct(np.log2(counts + 1), samples, "batch", "group", method=method).corrected
             gap = abs(ours.to_numpy() - theirs[method]).max()
-            yield Mark(f"{name}: {method}, largest difference", f"{gap:.0e}", "under 1e-6", gap < 1e-6)
+            yield Agreement(f"{name}: {method}, largest difference", f"{gap:.0e}", "under 1e-6", gap < 1e-6)
         gaps = abs(wp.batch.correct(counts, samples, "batch", "group").corrected.to_numpy() - theirs["combat-seq"])
         near = np.mean(gaps <= np.maximum(1, 0.01 * theirs["combat-seq"]))
-        yield Mark(f"{name}: ComBat-seq counts within 1 or 1%", f"{near:.2%}", "at least 99%", near >= 0.99)
+        yield Agreement(f"{name}: ComBat-seq counts within 1 or 1%", f"{near:.2%}", "at least 99%", near >= 0.99)
         factors = wp.batch.svaseq(counts, samples, "group", normalise=False).factors.to_numpy()
         lowest = np.cos(subspace_angles(factors, theirs["svaseq"])).min()
         measured = f"{lowest:.6f} ({factors.shape[1]} factors; R {theirs['svaseq'].shape[1]})"
         passed = lowest > 0.99 and factors.shape == theirs["svaseq"].shape
-        yield Mark(f"{name}: svaseq, lowest canonical correlation", measured, "over 0.99", passed)
+        yield Agreement(f"{name}: svaseq, lowest canonical correlation", measured, "over 0.99", passed)

@@ -9,7 +9,7 @@ import pandas as pd
 import wellpowered as wp
 from benchmarks import deseq2
 from benchmarks.harness import SHARED
-from verification import Mark
+from verification import Agreement
 
 CASES = {
     "pasilla": ("~ type + condition", {"contrast": ("condition", "treated", "untreated")}),
@@ -44,7 +44,12 @@ def agreement(ours, theirs, alpha=0.1):
 def mark(what, ours, theirs):
     close, missing, overlap = agreement(ours, theirs)
     passed = close >= 0.99 and missing == 0 and overlap >= 0.99
-    return Mark(what, f"{close:.2%}; {missing}; {overlap:.4f}", "99%; 0; 0.99", passed)
+    return Agreement(
+        what,
+        f"{close:.2%}; {missing}; {overlap:.4f}",
+        "DESeq2's statistics, missing values and calls: 99%; 0; 0.99",
+        passed,
+    )
 
 
 def other_studies():

@@ -1,4 +1,7 @@
-"""Gene sets in random splits of real samples: how often a set is called, and the power beside limma's fry."""
+"""Gene sets in random splits of real samples: how often a set is called, and the power beside limma's fry.
+
+Melanoma and Montgomery were used to choose the weights of genes, among about 20, and the prior. GTEx was held back.
+"""
 
 import hashlib
 import subprocess
@@ -11,7 +14,7 @@ import pandas as pd
 
 import wellpowered as wp
 from benchmarks.harness import SHARED
-from verification import Mark
+from verification import Agreement, Mark, most_by_chance
 from verification._pools import CACHE, LEVEL, POOLS, read, thinned
 from wellpowered.core.checks import quiet
 from wellpowered.data.annotation import annotate
@@ -20,7 +23,7 @@ from wellpowered.stats.multitest import benjamini_hochberg
 SIZES = {"melanoma": (3, 5, 10), "Montgomery": (3, 5, 10), "GTEx": (3, 5)}
 STUDIES, CHANGED_SETS, CHANGE = 40, 3, 0.75
 SPLITS, MOST_STUDIES_WITH_CALLS = 75, 0.08
-#: Melanoma and Montgomery were used to choose the weights of genes and, with this seed, the prior. GTEx was held back.
+#: The prior was chosen with this seed too.
 SEED = 17
 
 
@@ -105,7 +108,8 @@ def level(what, pvalues):
     pvalues = np.array(list(pvalues))
     called = (benjamini_hochberg(pvalues) < LEVEL).any(axis=1).mean()
     measured = f"{called:.1%} of {len(pvalues)}; {(pvalues < LEVEL).mean():.1%} of p < 0.05"
-    return Mark(f"Null studies with a set called: {what}", measured, "at most 8%", called <= MOST_STUDIES_WITH_CALLS)
+    most = min(most_by_chance(LEVEL, len(pvalues)), MOST_STUDIES_WITH_CALLS)
+    return Mark(f"Null studies with a set called: {what}", measured, f"5%; fails over {most:.1%}", called <= most)
 
 
 def power(name):
@@ -115,10 +119,10 @@ def power(name):
         pvalues = np.array([[ours(each, groups(size, size), rows) for each in tables], fry(tables, rows)])
         found[size] = np.take_along_axis(benjamini_hochberg(pvalues) < LEVEL, np.array([chosen]), -1).mean(axis=(1, 2))
     our_power, their_power = np.mean(list(found.values()), axis=0)
-    return Mark(
+    return Agreement(
         f"Power with half of a set thinned by 0.75 log2: {name}, {', '.join(map(str, found))} a group",
         f"{our_power:.2f} ({', '.join(f'{each[0]:.2f}' for each in found.values())})",
-        f"fry's {their_power:.2f} ({', '.join(f'{each[1]:.2f}' for each in found.values())})",
+        f"at least fry's {their_power:.2f} ({', '.join(f'{each[1]:.2f}' for each in found.values())})",
         our_power >= their_power,
     )
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 import wellpowered as wp
 from benchmarks.harness import SHARED
-from verification import Mark
+from verification import Agreement, Mark, most_by_chance
 from wellpowered.core.checks import quiet
 from wellpowered.stats.multitest import benjamini_hochberg
 
@@ -32,7 +32,7 @@ def agreement(shares):
     for name, theirs in pd.read_csv(io.StringIO(done.stdout), index_col=0).items():
         ours = wp.de.proportions(shares, sheet, "~ age + sex", name, cells=CELLS)["pvalue"]
         apart, calls = np.abs(np.log10(ours / theirs)).max(), [benjamini_hochberg(p) < LEVEL for p in (ours, theirs)]
-        yield Mark(
+        yield Agreement(
             f"Agreement with propeller's method on {name}: largest gap in log10 p",
             f"{apart:.2f}; {calls[0].sum()} and {calls[1].sum()} types called",
             "under 0.3; the same calls",
@@ -47,12 +47,12 @@ def level(what, deal, design="~ group"):
         (pd.concat(tables)["pvalue"].dropna() < LEVEL).mean(),
         np.mean([t["padj"].min() < LEVEL for t in tables]),
     )
-    measured = f"{small:.1%}; {called:.1%}"
+    measured, most_called = f"{small:.1%}; {called:.1%}", most_by_chance(LEVEL, SPLITS)
     return Mark(
         f"P under 0.05, and studies with a call: {what}",
         measured,
-        "5%; fails over 6.5% or 8%",
-        small <= 0.065 and called <= 0.08,
+        f"5%; fails over 6.5% or {most_called:.1%}",
+        small <= 0.065 and called <= most_called,
     )
 
 

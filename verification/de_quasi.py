@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from verification import Mark, _pools
+from verification import Agreement, _pools
 
 
 def run():
@@ -14,4 +14,4 @@ def run():
     ours = np.mean([list(_pools.judged(study, test="ql").values()) for study in dealt], axis=0)
     theirs = _pools.peer_scores("edger", dealt).mean(axis=0)
     for what, own, peer in zip(("False discoveries", "Power"), ours, theirs, strict=True):
-        yield Mark(what, f"{own:.3f}", f"within 0.02 of edgeR's {peer:.3f}", abs(own - peer) < 0.02)
+        yield Agreement(what, f"{own:.3f}", f"within 0.02 of edgeR's {peer:.3f}", abs(own - peer) < 0.02)
