@@ -4,7 +4,8 @@ The plates of screen.csv are dealt into two halves in every way, and each treatm
 chemotaxis.csv.gz, glmmTMB fits the single cells with random terms for the day, its line, stimulus and treatment,
 and the field. Its beta law gets a precision for each treatment, since one for all would shrink the effects.
 Where the two lines swap names on random days, no line or interaction has an effect, and the lines swing from day to day
-by their real difference. One stimulus has a day to itself, so that this swing does not cancel in its interaction."""
+by their real difference. One stimulus has a day to itself, so that this swing does not cancel in its interaction.
+Where the stimuli of each day swap names instead, no two of them differ within a line."""
 
 import subprocess
 import tempfile
@@ -20,10 +21,12 @@ from verification import Mark
 from wellpowered.core.checks import quiet
 from wellpowered.migration.repeats.driver import prepare
 from wellpowered.migration.repeats.families import FAMILIES, WellEstimates
+from wellpowered.migration.repeats.pairs import pair_tests
 from wellpowered.migration.sampler.wells import Layout
 from wellpowered.migration.table.treatments import factorial_terms
 
 MEASURES = {"mean_velocity": "gamma", "mean_CI": "normal", "tortuosity": "beta"}
+FACTORS = np.array(np.divmod(np.arange(8), 4))
 SCRIPT = """
 setwd(commandArgs(TRUE)[1]); cells <- read.csv("cells.csv")
 cells$stimulus <- relevel(factor(cells$stimulus), "fMLP"); cells$tortuosity <- pmax(cells$tortuosity, 1e-4)
@@ -58,22 +61,41 @@ def chemotaxis():
     return cells.assign(well=cells.groupby(["day", "slide", "position", "cell_line", "stimulus"]).ngroup())
 
 
-def swapped_lines(runs=150):
-    cells, rng = chemotaxis(), np.random.default_rng(14)
+def relabelled(relabel, runs, rng):
+    """The groups of chemotaxis under each measure, again and again. `relabel` gives the wells' lines and stimuli."""
+    cells = chemotaxis()
     wells = cells.groupby("well").first()
     day, line = (wells[name].factorize(sort=True)[0] for name in ("day", "cell_line"))
     stimulus = pd.Index(["fMLP", "C5aHigh", "C5aLow", "PBS"]).get_indexer(wells["stimulus"])
-    factors = np.array(np.divmod(np.arange(8), 4))
-    terms, contrasts = factorial_terms(pd.DataFrame(factors.T, columns=["line", "stimulus"]))
-    called = []
     for name, family in MEASURES.items():
         estimates = FAMILIES[family].estimate(cells["well"].to_numpy(), cells[name].to_numpy(), len(wells))
         for _ in range(runs):
-            treatment = 4 * (line ^ rng.integers(2, size=day.max() + 1)[day]) + stimulus
+            treatment = np.ravel_multi_index(relabel(day, line, stimulus, rng), (2, 4))
             order = np.lexsort([day, treatment])
             ordered = WellEstimates(*(each[order] for each in estimates))
-            _, comparison = prepare(Layout(day[order], treatment[order]), ordered, FAMILIES[family], factors)
-            called.append(comparison.sample(contrasts, 20, 300, [rng], keep_nodes=False)[0].pvalue < 0.05)
+            yield prepare(Layout(day[order], treatment[order]), ordered, FAMILIES[family], FACTORS)[1]
+
+
+def swap_lines(day, line, stimulus, rng):
+    return line ^ rng.integers(2, size=day.max() + 1)[day], stimulus
+
+
+def swap_stimuli(day, line, stimulus, rng):
+    """Among those of each day, and alike in both lines."""
+    names = np.tile(np.arange(4), (day.max() + 1, 1))
+    for each, row in enumerate(names):
+        present = np.unique(stimulus[day == each])
+        row[present] = rng.permutation(present)
+    return line, names[day, stimulus]
+
+
+def swapped_lines(runs=150):
+    rng = np.random.default_rng(14)
+    terms, contrasts = factorial_terms(pd.DataFrame(FACTORS.T, columns=["line", "stimulus"]))
+    called = [
+        comparison.sample(contrasts, 20, 300, [rng], keep_nodes=False)[0].pvalue < 0.05
+        for comparison in relabelled(swap_lines, runs, rng)
+    ]
     rates = np.mean(called, axis=0)[terms["term"] != "stimulus"]
     return Mark(
         f"chemotaxis, lines swapped on random days: p < 0.05 for the line and 3 interactions, {len(called)} runs",
@@ -81,6 +103,23 @@ def swapped_lines(runs=150):
         "at most 6.5%",
         rates.max() <= 0.065,
     )
+
+
+def swapped_pairs(runs=150):
+    """Pairs without the control that the swaps leave with no difference."""
+    rng, (earlier, later) = np.random.default_rng(15), np.triu_indices(8, 1)
+    line, stimulus = FACTORS
+    across_lines = stimulus[earlier] == stimulus[later]
+    within_line = (line[earlier] == line[later]) & (stimulus[later] < 3)  # PBS has its day to itself.
+    for what, relabel, is_null in (("lines", swap_lines, across_lines), ("stimuli", swap_stimuli, within_line)):
+        pvalues = np.array([pair_tests(each, np.arange(8), 1).pvalue for each in relabelled(relabel, runs, rng)])
+        rates = (pvalues < 0.05).mean(axis=0)[is_null & (earlier > 0)]
+        yield Mark(
+            f"chemotaxis, {what} swapped on random days: intervals of pairs that exclude 0, {len(pvalues)} runs",
+            ", ".join(f"{rate:.1%}" for rate in rates),
+            "at most 6.5%",
+            rates.max() <= 0.065,
+        )
 
 
 def against_glmmtmb():
@@ -106,4 +145,5 @@ def against_glmmtmb():
 def run():
     yield halves()
     yield swapped_lines()
+    yield from swapped_pairs()
     yield from against_glmmtmb()

@@ -16,6 +16,7 @@ from verification import Mark
 from wellpowered.migration.repeats.driver import prepare
 from wellpowered.migration.repeats.effects import against_control
 from wellpowered.migration.repeats.families import FAMILIES
+from wellpowered.migration.repeats.pairs import pair_tests
 from wellpowered.migration.sampler.wells import Layout
 from wellpowered.migration.table.treatments import factorial_terms
 from wellpowered.stats.multitest import benjamini_hochberg
@@ -64,6 +65,29 @@ def factorial_pvalues(plates, drugs, sigma_line, rng):
     return comparison.sample(contrasts, 20, 300, [rng], keep_nodes=False)[0].pvalue[
         terms["term"].drop_duplicates().index
     ]
+
+
+def pairs_covered(plates, sigma_line, rng):
+    """Whether each pair without the control is covered, for 2 lines by 4 drugs that are not on every plate."""
+    factors = np.array(np.divmod(np.arange(8), 4))
+    is_given = np.array([[1] * 6, [1, 1, 1, 0, 0, 0], [0, 0, 0, 1, 1, 1], [0, 1, 0, 0, 1, 0]], bool)[:, :plates]
+    treatment, plate = np.nonzero(is_given[factors[1]])
+    level = rng.normal(rng.normal(0, sigma_line, (2, plates))[factors[0, treatment], plate], 0.05)
+    well = np.repeat(np.arange(level.size), WELLS * CELLS)
+    wells = GAMMA.estimate(well, rng.gamma(SHAPE, np.exp(level)[well]), level.size)
+    tests = pair_tests(prepare(Layout(plate, treatment), wells, GAMMA, factors)[1], np.arange(1, 8), 1)
+    return np.abs(tests.mean) <= tests.half_width(0.95)
+
+
+def pairs(rng):
+    for plates, sigma_line in ((6, 0), (6, 0.15), (4, 0.4)):
+        rates = np.mean([pairs_covered(plates, sigma_line, rng) for _ in range(600)], axis=0)
+        yield Mark(
+            f"coverage of 21 pairs in a factorial with gaps: {plates} plates, lines vary by {sigma_line}, 600 runs",
+            f"{rates.mean():.1%} ({rates.min():.1%} to {rates.max():.1%})",
+            "each at least 93%",
+            rates.min() >= 0.93,
+        )
 
 
 def grid(rng):
@@ -129,3 +153,4 @@ def run():
     for part in (grid, erratic, uneven):
         yield from part(rng)
     yield from factorial(np.random.default_rng(15))
+    yield from pairs(np.random.default_rng(16))

@@ -9,7 +9,11 @@ from scipy import sparse, special, stats
 
 import wellpowered as wp
 from verification import migration_calibration, migration_families, migration_repeats
+from wellpowered.migration.repeats.driver import prepare
+from wellpowered.migration.repeats.effects import Tests as Statistics
+from wellpowered.migration.repeats.families import FAMILIES, WellEstimates
 from wellpowered.migration.repeats.network import contrast, contrasts_of, network_of, solve
+from wellpowered.migration.repeats.pairs import pair_tests
 from wellpowered.migration.sampler.wells import Layout
 
 CONTROL = {"line": "WT", "drug": "none"}
@@ -171,6 +175,41 @@ def test_a_lines_swing_stays_in_an_interaction_across_days(factorial):
     # KO:B is the lines' difference on one day, less its mean on four others. B, seen once, may also be erratic.
     assert 1 < terms["sd"]["KO:B"] / (terms["sd"]["KO"] * 5**0.5) < 1.25
     assert terms["sd"]["KO:A"] < 0.6 * terms["sd"]["KO"]
+
+
+def test_a_lines_swing_stays_in_a_pair_across_days(factorial):
+    swings = factorial["plate"].map({"P1": 0.8, "P2": -0.5, "P3": 0.1, "P4": -0.7, "P5": 0.3})
+    cells = factorial.assign(v=factorial["v"] * np.exp(swings * (factorial["line"] == "KO")))
+    cells = cells[(cells["drug"] != "B") | (cells["plate"] == "P5")]
+    fit = wp.migration.fit(cells, CONTROL, treatment=["line", "drug"], rng=1)
+    # The lines' difference under B was seen on one day, and without a drug on five.
+    once, five_times = (wp.migration.compare(fit, f"KO:{drug}", f"WT:{drug}")["sd"] for drug in ("B", "none"))
+    assert 1 <= once / (five_times * 5**0.5) < 1.25
+
+
+@pytest.mark.parametrize("design", ["gaps", "parts", "unpaired", "factorial"])
+def test_pairs_are_the_tests_of_the_sampler(design):
+    rng = np.random.default_rng(1)
+    present = {
+        "parts": np.kron(np.eye(2), np.ones((3, 3))),
+        "unpaired": np.kron(np.eye(6), np.ones(3)),
+    }.get(design, (rng.random((6, 6)) < 0.6) | (np.arange(6) == 0))
+    layout = Layout(*np.nonzero(present)[::-1])
+    level = rng.normal(0, 0.3, layout.plates)[layout.plate] + rng.normal(0, np.where(layout.treatment == 4, 0.3, 0.05))
+    wells = WellEstimates(np.full(level.size, 100.0), level, np.full(level.size, 20.0), np.full(level.size, 50.0))
+    factors = np.array(np.divmod(np.arange(6), 3)) if design == "factorial" else None
+    comparison, chosen = prepare(layout, wells, FAMILIES["gamma"], factors)[1], np.array([4, 0, 5, 1, 2])
+    earlier, later = (np.eye(6)[chosen[side]] for side in np.triu_indices(5, 1))
+    expected = comparison.sample(sparse.csr_array(later - earlier), 50, 20_000, [rng], keep_nodes=False)[0]
+    found = pair_tests(comparison, chosen, 2)
+    assert (abs(found.mean - expected.mean) < 0.05 * expected.sd).all()
+    np.testing.assert_allclose([found.sd, found.half_width(0.95)], [expected.sd, expected.half_width(0.95)], rtol=0.05)
+
+
+def test_very_many_intervals_are_those_of_the_t_law():
+    degrees = np.geomspace(0.5, 1e5, 20_000)
+    tests = Statistics(0 * degrees, 0 * degrees + 1, 0 * degrees + 1, degrees)
+    np.testing.assert_allclose(tests.half_width(0.95), stats.t.ppf(0.975, degrees), rtol=1e-5)
 
 
 def test_a_missing_combination_leaves_its_interaction_open(factorial):

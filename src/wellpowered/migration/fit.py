@@ -24,7 +24,7 @@ from wellpowered.migration.sampler.schedule import Schedule
 from wellpowered.migration.sampler.wells import sum_wells
 from wellpowered.migration.screen import read_screen
 from wellpowered.migration.table.columns import name_and_unit
-from wellpowered.migration.table.treatments import Treatment, factorial_terms
+from wellpowered.migration.table.treatments import Treatment, factor_codes, factorial_terms
 from wellpowered.stats.multitest import benjamini_hochberg
 
 
@@ -92,7 +92,7 @@ def fit(
     contrasts = sparse.vstack([against_control(layout.treatments), term_contrasts], format="csr")
 
     if calibrated:
-        factors = np.array([levels.factorize()[0] for _, levels in screen.factors.items()])
+        factors = factor_codes(screen.factors)
         found = infer(
             layout, screen.wells, FAMILIES[screen.family], factors, contrasts, schedule, rng, threads, progress
         )

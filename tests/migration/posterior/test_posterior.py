@@ -6,16 +6,22 @@ from scipy import special, stats
 import wellpowered as wp
 
 
-def test_comparisons_are_summaries_of_differences(fit):
+def test_bayesian_comparisons_are_summaries_of_differences(speeds):
+    fit = wp.migration.fit(speeds, model="cellmig", rng=1)
     draws = fit.draws_of("delta_t").reshape(-1, 3)
     difference = draws[:, 2] - draws[:, 1]
     row = wp.migration.compare(fit, ("C3", 1.0), "c2")
-    expected = [*np.quantile(difference, [0.025, 0.975]), abs(2 * np.mean(difference > 0) - 1)]
-    np.testing.assert_allclose(row[["lower", "upper", "pi"]].astype(float), expected, atol=1e-6)
-    assert row["mean"] == fit.effects["mean"][2] - fit.effects["mean"][1]
-    assert abs(row["mean"] - difference.mean()) < 4 * difference.std() / difference.size**0.5
-    table = wp.migration.pairs(fit)
-    assert len(table) == 6
+    expected = [difference.mean(), *np.quantile(difference, [0.025, 0.975]), abs(2 * np.mean(difference > 0) - 1)]
+    np.testing.assert_allclose(row[["mean", "lower", "upper", "pi"]].astype(float), expected, atol=1e-6)
+
+
+def test_a_pair_is_the_effect_under_another_control(speeds, fit):
+    row, table = wp.migration.compare(fit, ("C3", 1.0), "c2"), wp.migration.pairs(fit)
+    effect = wp.migration.fit(speeds.drop(columns="offset", errors="ignore"), "C2", rng=1).effects.set_index("compound")
+    columns = ["mean", "sd", "lower", "upper", "pi"]
+    np.testing.assert_allclose(row[columns].astype(float), effect.loc["C3", columns].astype(float), atol=0.01)
+    np.testing.assert_allclose(row[columns].astype(float), table[columns].iloc[-1], rtol=1e-5)
+    assert len(table) == 6 and row["mean"] == fit.effects["mean"][2] - fit.effects["mean"][1]
     np.testing.assert_allclose(table.query("second == 'control'")["upper"], fit.effects["upper"], atol=1e-6)
 
 

@@ -4,14 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from wellpowered.core.errors import WellpoweredError, check_limit, listing
 from wellpowered.core.results import with_checks
 from wellpowered.core.threads import blocks, thread_map
-from wellpowered.migration.posterior.summaries import by_quantity, fold_changes, summarise_effects
+from wellpowered.migration.posterior.summaries import by_quantity, summarise_effects
+from wellpowered.migration.posterior.tables import summarise_tests
+from wellpowered.migration.repeats.driver import prepare
+from wellpowered.migration.repeats.effects import Comparison, Tests
+from wellpowered.migration.repeats.families import FAMILIES
+from wellpowered.migration.repeats.pairs import pair_tests
 from wellpowered.migration.result import Fit
-from wellpowered.migration.table.treatments import Treatment, find_treatment
+from wellpowered.migration.sampler.wells import Layout
+from wellpowered.migration.table.treatments import Treatment, factor_codes, find_treatment
 
 MOST_PAIRS = 5_000_000
 
@@ -28,41 +33,43 @@ def pairs(fit: Fit, treatments: Sequence[Treatment] | None = None, *, threads: i
     if len(set(chosen)) < max(len(chosen), 2):
         raise WellpoweredError("Name two or more different treatments to compare, each once.")
     check_limit("Pairs", len(chosen) * (len(chosen) - 1) // 2, MOST_PAIRS, "Choose the treatments to compare.")
-    effects = by_quantity(fit.draws_of("delta_t"))
-    draws = np.zeros((len(table), effects.shape[1]), np.float32)  # Single precision sorts twice as fast.
-    draws[1:] = effects
     second, first = (chosen[side] for side in np.triu_indices(len(chosen), 1))
+    if fit.calibrated:
+        columns = _from_tests(fit, pair_tests(_comparison(fit), chosen, threads), first, second)
+    else:
+        columns = _from_draws(fit, first, second, threads)
+    names = table["treatment"].array
+    return with_checks(pd.DataFrame({"first": names[first], "second": names[second], **columns}), fit.verdicts)
+
+
+def _from_draws(fit: Fit, first: np.ndarray, second: np.ndarray, threads: int | None) -> dict[str, np.ndarray]:
+    effects = by_quantity(fit.draws_of("delta_t"))
+    draws = np.zeros((len(fit.treatments), effects.shape[1]), np.float32)  # Single precision sorts twice as fast.
+    draws[1:] = effects
 
     def differences(block: slice) -> dict[str, np.ndarray]:
         return summarise_effects(draws[first[block]] - draws[second[block]], fit.level, fit.interval, fit.link)
 
     parts = thread_map(differences, blocks(first.size, 64), threads)
-    names = table["treatment"].to_numpy()
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    if fit.calibrated:
-        _agree_with_effects(columns, fit, first, second)
-    return with_checks(pd.DataFrame({"first": names[first], "second": names[second], **columns}), fit.verdicts)
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _agree_with_effects(columns: dict[str, np.ndarray], fit: Fit, first: np.ndarray, second: np.ndarray) -> None:
-    """With few repeats, draws have tails too heavy for a mean or an sd. Pairs with the control are `fit.effects`."""
-    effects = fit.effects
-    means = np.r_[0, effects["mean"]]
-    columns |= {name: values.astype(np.float64) for name, values in columns.items()}
-    columns["mean"] = means[first] - means[second]
-    degrees = np.r_[np.inf, effects["df"]]
-    critical = stdtrit(np.minimum(degrees[first], degrees[second]), (1 + fit.level) / 2)
-    columns["sd"] = (columns["upper"] - columns["lower"]) / (2 * critical)
+def _comparison(fit: Fit) -> Comparison:
+    """The groups that `fit.effects` came from."""
+    plate = pd.Index(fit.plate_names()).get_indexer(fit.wells["plate"])
+    treatment = pd.Index(fit.treatments["treatment"]).get_indexer(fit.wells["treatment"])
+    family = FAMILIES[fit.family]
+    wells = family.estimate(fit.cells["well"].to_numpy(), fit.cells["v"].to_numpy(), plate.size)
+    return prepare(Layout(plate, treatment), wells, family, factor_codes(fit.factors))[1]
+
+
+def _from_tests(fit: Fit, tests: Tests, first: np.ndarray, second: np.ndarray) -> dict[str, np.ndarray]:
+    """Means, and all of a pair with the control, are taken from `fit.effects`, so that the tables agree exactly."""
+    means = np.r_[0, fit.effects["mean"]]
     with_control = np.flatnonzero((first == 0) | (second == 0))
-    rows = effects.iloc[(first + second)[with_control] - 1]
-    for name in ("sd", "probability_direction", "pi"):
-        columns[name][with_control] = rows[name]
-    half = (rows["upper"] - rows["mean"]).to_numpy()
-    columns["lower"][with_control], columns["upper"][with_control] = columns["mean"][with_control] + [-half, half]
-    if not fit.is_repeated:
-        for name in columns.keys() - {"mean"}:
-            columns[name][:] = np.nan
-    columns |= fold_changes(columns, fit.link)
+    for name in ("sd", "se", "df"):
+        getattr(tests, name)[with_control] = fit.effects[name].to_numpy()[(first + second)[with_control] - 1]
+    return summarise_tests(tests._replace(mean=means[first] - means[second]), fit.level, fit.link)[0]
 
 
 def _one(wanted: Treatment, fit: Fit) -> int:

@@ -16,11 +16,16 @@ FOLDS = ["fold_change", "fold_lower", "fold_upper"]
 TERM_COLUMNS = ["term", "level", *SUMMARY, *FOLDS, "pvalue", "padj", "se", "df", "status"]
 
 
-def from_tests(tests: Tests, level: float, link: str) -> pd.DataFrame:
-    """A row a contrast."""
+def summarise_tests(tests: Tests, level: float, link: str) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The columns that `summarise_effects` gives for draws, and the p-values."""
     half, pvalue = tests.half_width(level), tests.pvalue
     table = {"mean": tests.mean, "sd": tests.sd, "lower": tests.mean - half, "upper": tests.mean + half}
-    table |= fold_changes(table, link) | {"probability_direction": 1 - pvalue / 2, "pi": 1 - pvalue}
+    return table | fold_changes(table, link) | {"probability_direction": 1 - pvalue / 2, "pi": 1 - pvalue}, pvalue
+
+
+def from_tests(tests: Tests, level: float, link: str) -> pd.DataFrame:
+    """A row a contrast."""
+    table, pvalue = summarise_tests(tests, level, link)
     status = np.where(np.isnan(pvalue), "not repeated", "ok").astype(object)
     return pd.DataFrame({**table, "pvalue": pvalue, "se": tests.se, "df": tests.df, "status": status})
 

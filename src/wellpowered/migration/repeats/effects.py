@@ -4,6 +4,7 @@ The variance of those means is learned afresh, with no floor from the wells and 
 right on average and too wide wherever plates agree well; without it, one treatment gives the paired t-test.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from wellpowered.migration.sampler.wells import Layout
 #: With nothing repeated, draws assume this sd between plates, on this many degrees of freedom. No test uses them.
 ASSUMED_SIGMA_BIO, ASSUMED_DEGREES = 0.3, 4
 WIDEST_SIGMA_BIO = 30  # times the sd that was seen
+TABLE_POINTS = 8192
 
 
 class Tests(NamedTuple):
@@ -32,7 +34,7 @@ class Tests(NamedTuple):
     df: np.ndarray
 
     def half_width(self, level: float) -> np.ndarray:
-        return self.se * special.stdtrit(self.df, (1 + level) / 2)
+        return self.se * _tabulated(lambda degrees: special.stdtrit(degrees, (1 + level) / 2), self.df)
 
     @property
     def pvalue(self) -> np.ndarray:
@@ -94,8 +96,7 @@ class Comparison:
     ) -> tuple[Tests, Trace]:
         """Tests of `contrasts` among the treatments, and the traces of a chain for each stream, stacked."""
         layout, chains = self.layout, len(streams)
-        over_nodes, between_parts = self._over_nodes(contrasts)
-        rows = contrasts_of(self.network, over_nodes)
+        rows = contrasts_of(self.network, self._over_nodes(contrasts)[0])
         traces = Trace(
             nodes=np.empty((chains, draws * keep_nodes, self.network.node.size)),
             variance=np.empty((chains, draws)),
@@ -109,7 +110,7 @@ class Comparison:
             run_chain(self.network, self.groups, rows, warmup, trace, streams[chain])
 
         thread_map(run, range(chains), threads)
-        return self._tests(traces.moments.mean(axis=0), over_nodes, between_parts), traces
+        return self.tests(traces.moments.mean(axis=0), contrasts), traces
 
     def _over_nodes(self, contrasts: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
         """Contrasts with columns for the plates too, and how much of the plates' variance each takes on.
@@ -126,21 +127,23 @@ class Comparison:
         on_plates = sparse.csr_array((by_part / sizes)[:, plate_part])
         return sparse.hstack([on_plates, contrasts], format="csr"), by_part**2 @ (1 / sizes)
 
-    def _tests(self, moments: np.ndarray, over_nodes: sparse.csr_array, between_parts: np.ndarray) -> Tests:
+    def tests(self, moments: np.ndarray, contrasts: sparse.csr_array) -> Tests:
         """Given the lambdas, a contrast is a Student t. Doubt about them costs it degrees of freedom.
 
-        The one t that is reported has a variance whose log has the posterior's mean and variance.
+        The one t that is reported has a variance whose log has the posterior's mean and variance. `moments` are
+        those of a `Trace`.
         """
         mean, square, log_error, log_error_square = moments
         if not self.layout.degrees and not self.layout.is_unpaired:
             return Tests(mean, *np.full((3, mean.size), np.nan))
+        over_nodes, between_parts = self._over_nodes(contrasts)
         half = self.groups.degrees / 2
         doubt = np.maximum(log_error_square - log_error**2, 0)
         own = np.zeros(mean.size)
         if self.strata is not None:
             change, more_doubt, own = self.strata.errors(self.layout, self.groups, over_nodes)
             log_error, doubt = log_error + change, doubt + more_doubt
-        matched = _inverse_trigamma(special.zeta(2, half) + doubt)
+        matched = _tabulated(_inverse_trigamma, special.zeta(2, half) + doubt)
         typical = np.exp(log_error) + np.maximum(square - mean**2, 0)
         within = typical * half / matched * np.exp(special.digamma(matched) - special.digamma(half))
         # One line may swing far more under one drug than under the others, which no stratum describes.
@@ -156,6 +159,15 @@ def _plate_scatter(layout: Layout, levels: np.ndarray) -> tuple[float, int]:
     degrees = part.size - int(part.max()) - 1
     centred = levels - (np.bincount(part, levels) / np.bincount(part))[part]
     return float(centred @ centred) / max(degrees, 1), degrees
+
+
+def _tabulated(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
+    """A slow, smooth and positive function of positive values. Very many are interpolated, to about 6 digits."""
+    if values.size <= TABLE_POINTS or np.isnan(values).any():
+        return function(values)
+    logs = np.log(values)
+    grid = np.linspace(logs.min(), logs.max(), TABLE_POINTS)
+    return np.exp(np.interp(logs, grid, np.log(function(np.exp(grid)))))
 
 
 def _inverse_trigamma(value: np.ndarray) -> np.ndarray:

@@ -134,6 +134,11 @@ def find_control(control: Treatment | None, offset: pd.Series | None, treatments
     return chosen
 
 
+def factor_codes(factors: pd.DataFrame) -> np.ndarray:
+    """(factor, treatment): the number of each level, with the control's as 0."""
+    return np.array([levels.factorize()[0] for _, levels in factors.items()])
+
+
 def factorial_terms(factors: pd.DataFrame) -> tuple[pd.DataFrame, sparse.csr_array]:
     """The terms of a design whose first row is the control, and their contrasts among the treatments.
 
