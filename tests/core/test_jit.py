@@ -2,6 +2,11 @@ import os
 import subprocess
 import sys
 
+import numpy as np
+import pytest
+
+from wellpowered.core.jit import kernel
+
 KERNEL = "from wellpowered.core.jit import kernel\n{imports}\n@kernel\ndef {name}():\n    return {value}\n"
 
 
@@ -27,3 +32,27 @@ def test_machine_code_is_reused_until_a_kernel_in_another_file_changes(tmp_path)
     assert [python(program), python(program)] == [["1", "0"], ["1", "1"]]
     (tmp_path / "inner.py").write_text(KERNEL.format(imports="", name="inner", value=2))
     assert python(program) == ["2", "0"]
+
+
+@kernel
+def _running_totals(rows):
+    totals = np.zeros(rows.shape[1])
+    for row in range(rows.shape[0]):
+        for column in range(rows.shape[1]):
+            if rows[row, column] < 0:
+                raise ValueError("negative")
+            totals[column] += rows[row, column]
+    return totals
+
+
+@kernel
+def _first_total(rows):
+    return _running_totals(rows)[0]
+
+
+def test_a_helper_is_compiled_into_its_caller_and_can_still_be_called_alone():
+    rows = np.arange(6.0).reshape(3, 2)
+    assert _first_total(rows) == 6 and not _running_totals.signatures
+    assert _running_totals(rows).tolist() == [6, 9]
+    with pytest.raises(ValueError, match="negative"):
+        _first_total(-rows)

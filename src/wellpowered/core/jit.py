@@ -2,17 +2,15 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from typing import Any, TypeVar, overload
+from typing import TypeVar, cast, overload
 
-import numba
 from numba.core import event
 
-from wellpowered.core.kernel_cache import KernelCache
+from wellpowered.core.kernel_compiler import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-_njit: Any = numba.njit  # Its stubs lack some of its options.
+_OPTIONS: dict[str, object] = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 #: Lets sums be reordered and fused, and so vectorised, while NaN and infinity keep their meaning.
 VECTORISE = frozenset({"reassoc", "contract", "nsz", "arcp"})
@@ -30,16 +28,8 @@ def kernel(function: Function | None = None, /, *, fastmath: Iterable[str] = (),
     """
 
     def decorate(python_function: Function) -> Function:
-        dispatcher = _njit(
-            nogil=True,
-            error_model="numpy",
-            fastmath=set(fastmath) or False,
-            forceinline=inline,
-            no_cfunc_wrapper=True,
-        )(python_function)
-        with suppress(RuntimeError, OSError):  # No writable cache folder: compile in each process instead.
-            dispatcher._cache = KernelCache(dispatcher)  # Numba has no public way to choose a cache.
-        return dispatcher
+        dispatcher = Kernel(python_function, _OPTIONS | {"fastmath": set(fastmath) or False, "forceinline": inline})
+        return cast(Function, dispatcher)
 
     return decorate if function is None else decorate(function)
 
