@@ -12,10 +12,14 @@ from wellpowered.report.page import Picture, Report, Section, Table
 if TYPE_CHECKING:
     from wellpowered.counts.overdispersion import Overdispersion
 
+THINNING = "Gerard (2020). Data-based RNA-seq simulations by binomial thinning. BMC Bioinformatics 21."
 REFERENCES = (
     "Anders and Huber (2010). Differential expression analysis for sequence count data. Genome Biology 11.",
     "Cox and Reid (1987). Parameter orthogonality and approximate conditional inference. JRSS B 49.",
-    "Self and Liang (1987). Likelihood ratio tests under nonstandard conditions. JASA 82.",
+    (
+        "Self and Liang (1987). Asymptotic properties of maximum likelihood estimators and likelihood ratio tests under"
+        " nonstandard conditions. JASA 82."
+    ),
     "Benjamini and Hochberg (1995). Controlling the false discovery rate. JRSS B 57.",
 )
 
@@ -60,4 +64,5 @@ def counts_simulation(simulation: Simulation, pilot: TableLike | None = None) ->
         if "dispersion" in simulation.truth
         else "Known log2 fold changes of random sign were added to real counts by binomial thinning (Gerard 2020)."
     )
-    return Report("Simulated counts", [simulation.headline()], simulation.verdicts, sections, methods)
+    references = [] if "dispersion" in simulation.truth else [THINNING]
+    return Report("Simulated counts", [simulation.headline()], simulation.verdicts, sections, methods, references)

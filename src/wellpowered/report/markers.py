@@ -28,7 +28,8 @@ PAPERS = {
     " than the other. Annals of Mathematical Statistics 18.",
     "t-test": "Welch (1947). The generalization of Student's problem when several different population variances are"
     " involved. Biometrika 34.",
-    "t-test_overestim_var": "Wolf, Angerer and Theis (2018). SCANPY. Genome Biology 19.",
+    "t-test_overestim_var": "Wolf, Angerer and Theis (2018). SCANPY: large-scale single-cell gene expression data"
+    " analysis. Genome Biology 19.",
     "logreg": "Ntranos, Yi, Melsted and Pachter (2019). A discriminative learning approach to differential expression"
     " analysis for single-cell RNA-seq. Nature Methods 16.",
 }

@@ -13,8 +13,8 @@ REFERENCES = (
         " Medicine 38."
     ),
     (
-        "Gelman and Carlin (2014). Beyond power calculations: assessing type S and type M errors. Perspectives on"
-        " Psychological Science 9."
+        "Gelman and Carlin (2014). Beyond power calculations: assessing type S (sign) and type M (magnitude) errors."
+        " Perspectives on Psychological Science 9."
     ),
 )
 MEANINGS = {
