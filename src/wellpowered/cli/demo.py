@@ -5,8 +5,18 @@ import shlex
 from pathlib import Path
 
 from wellpowered.cli.app import GROUPS, app, dispatch
-from wellpowered.cli.options import DEFAULT_SEED, Output, Overwrite, Seed, Threads
+from wellpowered.cli.options import DEFAULT_SEED, Output, Overwrite, Seed, Step, Threads
 from wellpowered.cli.run import Run, say
+
+TITLES = {
+    "migration": "Cell migration",
+    "counts": "Counts",
+    "de": "Differential expression",
+    "markers": "Marker genes",
+    "cycle": "Cell cycle",
+    "batch": "Batch effects",
+    "power": "Planning an experiment",
+}
 
 
 def demo(
@@ -21,9 +31,10 @@ def demo(
     """
     from wellpowered.report.page import Link, Report, Section
 
-    sections = []
     controls = ["--overwrite"] * overwrite + ([] if threads is None else ["--threads", str(threads)])
-    for step in (step for group in GROUPS for step in group.DEMO):
+
+    def link_to(step: Step) -> Link:
+        """Run a step."""
         words = [word.format(out=out) for word in shlex.split(step.command)]
         function = app[words[0]][words[1]].default_command
         if function is not None and "seed" in inspect.signature(function).parameters:
@@ -32,7 +43,9 @@ def demo(
         command = f"wellpowered {shlex.join(words)}"
         say(f"\n$ {command}")
         dispatch(words + controls)
-        sections.append(Section(step.title, [Link(f"{step.folder}/report.html", "Open the report."), command]))
+        return Link(f"{step.folder}/report.html", step.title, command)
+
+    sections = [Section(TITLES[group.app.name[0]], [link_to(step) for step in group.DEMO]) for group in GROUPS]
     answer = ["Each analysis, run on simulated data. Under each link is the command that made it."]
     index = Report("wellpowered demo", answer, [], sections, "Each report gives its own methods.")
     with Run("demo", {"output": Output(out=out, overwrite=overwrite, threads=threads), "seed": seed}) as run:

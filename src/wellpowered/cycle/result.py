@@ -129,7 +129,8 @@ class Fit(Result, kind="cycle.Fit"):
     def headline(self) -> str:
         calls = self.cells["call"].value_counts(sort=False)
         has_calls = self.arcs is not None or self.resting is not None
-        called = "" if not has_calls else f" Calls: {', '.join(f'{n:,} {name}' for name, n in calls.items())}."
+        counted = ", ".join(f"{n:,} {name} ({n / len(self.cells):.1%})" for name, n in calls.items())
+        called = f" Calls: {counted}." if has_calls else ""
         if self.guide is not None:
             widths = self.cells["half_width"].iloc[self.sample_rows]
             return (

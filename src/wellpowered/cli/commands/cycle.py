@@ -7,7 +7,7 @@ from cyclopts import App, Parameter
 
 import wellpowered as wp
 from wellpowered.cli.options import DEFAULT_SEED, Output, Seed, Step, about, assignments, split
-from wellpowered.cli.run import Run
+from wellpowered.cli.run import Run, say
 from wellpowered.core.errors import WellpoweredError
 
 if TYPE_CHECKING:
@@ -18,8 +18,22 @@ app = App(name="cycle", help="Cell cycle: phases and angles of cells, place new 
 Layer = Annotated[str | None, Parameter(help="The layer of an h5ad or Zarr file: a name, X (the default) or raw.")]
 Labels = Annotated[Path | None, Parameter(help="A table of more columns about the cells; its first column names them.")]
 DEMO = (
-    Step("cycle-data", "Simulated cycling cells", "cycle simulate --features 30 --noise 0.8 --size-sd 0.5"),
-    Step("cycle", "Cell cycle", "cycle fit {out}/cycle-data/values.csv --truth {out}/cycle-data/truth.csv"),
+    Step("phases-data", "Simulated counts of cycling and resting cells", "cycle simulate --genes --resting 0.3"),
+    Step(
+        "phases",
+        "Which phase is each cell in? The calls, beside the true phases",
+        "cycle fit {out}/phases-data/values.csv --labels {out}/phases-data/truth.csv --groupby call",
+    ),
+    Step(
+        "cycle-data",
+        "Simulated imaging features of cycling cells",
+        "cycle simulate --features 30 --noise 0.8 --size-sd 0.5",
+    ),
+    Step(
+        "cycle",
+        "The cells in order round the cycle",
+        "cycle fit {out}/cycle-data/values.csv --truth {out}/cycle-data/truth.csv",
+    ),
 )
 
 
@@ -147,9 +161,10 @@ def fit(
                 progress=progress,
                 **shared,
             )
-        run.show(result, preview=True)
+        run.show(result, preview=result.guide is None)
         tested, shares = None, None if groups is None else wp.cycle.shares(result, groups)
         if shares is not None:
+            say(shares.to_string(max_rows=20, float_format="{:.1%}".format))
             run.table("shares", shares)
         if test:
             if angle_column is not None and features is None:

@@ -30,10 +30,16 @@ Prior = Annotated[
 ]
 MOST_PAIRED_BY_DEFAULT = 100
 DEMO = (
+    Step(
+        "repeats-data",
+        "Three simulated repeats of a control and a drug",
+        "migration simulate --plates 3 --wells 1 --effects=-0.4 --sigma-bio 0.05",
+    ),
+    Step("repeats", "Does the drug slow the cells? A SuperPlot", "migration fit {out}/repeats-data/speeds.csv"),
     Step("migration-data", "A simulated drug screen", "migration simulate --effects=-0.4,-0.2,-0.1,0.1,0.2,0.4"),
     Step(
         "migration",
-        "Cell migration",
+        "Which treatments of the screen are hits?",
         "migration fit {out}/migration-data/speeds.csv --truth {out}/migration-data/truth.csv",
     ),
 )

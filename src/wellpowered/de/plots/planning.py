@@ -17,7 +17,7 @@ MULTIPLES = 2.0 ** np.linspace(-3, 5, 33)
 @plot
 def donors_or_cells(experiment: "PseudobulkExperiment") -> Figure:
     """Where the variance of a sum comes from, and power by normal theory, as the cells of a sample grow."""
-    figure, (sources, power) = panels(2, 2, (4.5, 3.4))
+    figure, (sources, power) = panels(2, 2, (5.6, 3.4))
     cells = np.unique(np.clip(np.rint(experiment.cells * MULTIPLES), 1, 1e8).astype(int)).tolist()
     parts = [replace(experiment, cells=each).variance_parts() for each in cells]
     labels = ("between donors", "between cells", "counting reads")
@@ -37,7 +37,7 @@ def donors_or_cells(experiment: "PseudobulkExperiment") -> Figure:
     other = experiment.more_donors
     power.plot(other.cells, other.approximate_power(), "o", color=ORANGE, label="as many cells in all")
     power.set(ylabel="power, by normal theory", ylim=(0, 1.02))
-    power.legend(loc="lower right")
+    power.legend(loc="upper left", bbox_to_anchor=(1, 1))
     for ax in (sources, power):
         ax.set(xlabel="cells a sample", xlim=(cells[0], cells[-1]))
         log_axis(ax, "x")

@@ -32,7 +32,7 @@ def proportions(table: pd.DataFrame, by: str | None = None, *, most: int = 12) -
     for ax, (name, row) in zip(axes, shown.iterrows(), strict=True):
         _points(ax, np.array(variable["values"]), variable["levels"], shares.loc[str(name)].to_numpy())
         verdict = f"padj {row['padj']:.2g}" if row["status"] == "ok" else row["status"]
-        verdict += f", follows {shorten(row['follows'], 10)}" if row["follows"] else ""
+        verdict += f"\nfollows {shorten(row['follows'], 10)}" if row["follows"] else ""
         weight = "bold" if row["padj"] < about["alpha"] else "normal"
         ax.set_title(f"{shorten(name, 24)}\n{verdict}", fontsize=8, fontweight=weight)
         ax.set_ylim(bottom=0)

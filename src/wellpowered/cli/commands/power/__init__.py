@@ -11,14 +11,10 @@ for command in (migration.migration, de.de, pseudobulk.pseudobulk, markers.marke
 
 DEMO = (
     Step(
-        "power-migration",
-        "Power of a migration screen",
-        "power migration --plates 3,6,9 --effects=-0.3,-0.15 --replicates 200",
-    ),
-    Step(
         "plan-migration",
-        "The cheapest screen with 80% power",
-        "power migration --effects=-0.2,0.3 --target-power 0.8 --replicates 300",
+        "How many repeats do I need? A plan from the three repeats, with its band",
+        "power migration --pilot {out}/repeats/fit.wp --no-pilot-effects --effects=-0.2 --target-power 0.8"
+        " --replicates 200",
     ),
     Step(
         "power-de",
