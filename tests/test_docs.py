@@ -1,43 +1,50 @@
-"""The docs' examples run. A block whose first line is a comment with "your" in it needs the reader's own files."""
+"""The docs' examples run, and their links lead somewhere."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
 
+import wellpowered as wp
 from docs import make_api
+from docs.make_examples import EXAMPLE, PAGES, PICTURE, can_run, with_outputs
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TEXTS = {page: page.read_text(encoding="utf-8") for page in PAGES}
 
 
-def examples(page):
-    blocks = re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
-    return [
-        (language, code)
-        for language, code in blocks
-        if not re.match(r"#.*\byour\b", code, re.IGNORECASE)
-        and (language == "python" or code.startswith("wellpowered "))
-    ]
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_examples_run(page, cli, tmp_path, monkeypatch):
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(map(can_run, EXAMPLE.finditer(TEXTS[page])))], ids=name_of
+)
+def test_examples_run_and_make_what_the_page_shows(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for language, code in examples(page):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-        else:
-            for line in code.replace("\\\n", " ").splitlines():
-                cli(*shlex.split(line, comments=True)[1:])
+    assert not re.search(r"```text.*\n```", with_outputs(TEXTS[page]))
+    assert [name for name in PICTURE.findall(TEXTS[page]) if not Path(name).exists()] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_only_the_outputs_are_rewritten():
+    page = "Words\n\n```python\nprint(1, 2, sep='\\n')\n```\n\n```text first 1\n{}```\n\nMore\n\n```text\nkept\n```\n"
+    assert with_outputs(page.format("stale\n")) == page.format("1\n...\n")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", TEXTS[page]):
+        target = page.parent / path if path else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), (path, anchor)
+
+
+def test_the_citation_is_of_this_version():
+    assert f"version: {wp.__version__.partition('.dev')[0]}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")
 
 
 def test_the_api_reference_names_all_that_is_public():

@@ -1,4 +1,4 @@
-"""The worked examples of docs/batch-reference.md, 20 replicates each. Run this file to print their table."""
+"""The worked examples of docs/reference/batch.md, 20 replicates each. Run this file to print their table."""
 
 import wellpowered as wp
 from verification import Mark, _bulk

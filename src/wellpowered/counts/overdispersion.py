@@ -32,7 +32,7 @@ FEW_DEGREES = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Overdispersion(Result, kind="counts.Overdispersion"):
-    #: A row a gene; see docs/counts.md for the columns.
+    #: A row a gene; see docs/reference/counts.md for the columns.
     genes: pd.DataFrame
     #: A row for each of "poisson" and "zeros": statistic, expected, pvalue, genes_tested, genes_rejected.
     overall: pd.DataFrame
