@@ -1,16 +1,18 @@
-"""One look for every plot: colour-blind safe, and users' text is never read as mathematics."""
+"""One look for every plot: colour-blind safe, and users' text is never read as mathematics.
+
+Matplotlib is loaded only by what draws, since a page that draws for itself needs the colours too.
+"""
+
+from __future__ import annotations
 
 import threading
 from collections.abc import Callable
 from functools import wraps
-from io import BytesIO
-from typing import Any, ParamSpec, cast
+from typing import TYPE_CHECKING, Any, ParamSpec, cast
 
-import matplotlib as mpl
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 Arguments = ParamSpec("Arguments")
 
@@ -20,13 +22,22 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, BLACK = COLOURS = (
 )  # fmt: skip
 GREY = "#999999"
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
+#: Evenly spaced colours of those two scales of matplotlib's, for drawing without it.
+SCALES: dict[str, tuple[str, ...]] = {
+    SEQUENTIAL: ("#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c", "#28ae80", "#5ec962", "#addc30", "#fde725"),
+    DIVERGING: (
+        "#053061", "#2166ac", "#4393c3", "#92c5de", "#d1e5f0", "#f7f7f7",
+        "#fddbc7", "#f4a582", "#d6604d", "#b2182b", "#67001f",
+    ),
+}  # fmt: skip
+SCALES[f"{SEQUENTIAL}_r"] = SCALES[SEQUENTIAL][::-1]
 MARKERS = "os^Dv"
 
 STYLE: dict[Any, object] = {  # Matplotlib's type for the keys differs between its versions.
     "text.parse_math": False,
     "text.usetex": False,
     "axes.formatter.use_mathtext": False,
-    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
@@ -42,23 +53,18 @@ def plot(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
 
     @wraps(draw)
     def styled(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Figure:
-        with _style_lock, mpl.rc_context(STYLE):
+        from matplotlib import rc_context
+
+        with _style_lock, rc_context(STYLE):
             return draw(*args, **kwargs)
 
     return styled
 
 
-class _Figure(Figure):
-    """Shows in a notebook without pyplot, whose global list of figures would keep it alive."""
-
-    def _repr_png_(self) -> bytes:
-        image = BytesIO()
-        self.savefig(image, format="png", dpi=110)
-        return image.getvalue()
-
-
 def new_figure(size: tuple[float, float] = (6.0, 4.0)) -> Figure:
-    return _Figure(figsize=size, layout="constrained")
+    from wellpowered.core.figure import PlainFigure
+
+    return PlainFigure(figsize=size, layout="constrained")
 
 
 def panel(
@@ -67,7 +73,7 @@ def panel(
     """The user's axes and their figure, or new ones."""
     if ax is None:
         ax = new_figure(size).add_subplot(projection=projection)
-    return cast(Figure, ax.get_figure(root=True)), ax
+    return cast("Figure", ax.get_figure(root=True)), ax
 
 
 def panels(
@@ -87,6 +93,8 @@ def panels(
 
 def log_axis(ax: Axes, which: str = "y") -> None:
     """A log scale on "x", "y" or "xy" with plain tick labels. Call it after drawing the data."""
+    from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
     for name in which:
         axis, set_scale = (ax.xaxis, ax.set_xscale) if name == "x" else (ax.yaxis, ax.set_yscale)
         set_scale("log")

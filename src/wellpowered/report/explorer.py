@@ -1,8 +1,6 @@
 """The interactive part of a study's report: each contrast's genes, their counts, and the samples."""
 
 import json
-import zlib
-from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,9 +10,10 @@ import pandas as pd
 
 from wellpowered.core.errors import WellpoweredError
 from wellpowered.core.plotting import COLOURS
-from wellpowered.de.plots.across import Tables, by_contrast, directions, gene_labels
-from wellpowered.de.plots.sheet import Column, crossed_columns, read_column, sample_scores, sheet_columns
+from wellpowered.de.charts.contrasts import Tables, by_contrast, directions, gene_labels
+from wellpowered.de.charts.sheet import Column, crossed_columns, read_column, sample_scores, sheet_columns
 from wellpowered.de.result import Fit, check_fit
+from wellpowered.report.expression.packing import deflate, floats, planes
 from wellpowered.stats.genewise import rows_of
 
 COMPONENTS = 5
@@ -76,8 +75,8 @@ class Explorer:
         signs = directions(tables)
         means = (self.fit.values[rows] / rows_of(self.fit.factors, rows)).mean(axis=1)
         return {
-            "texts": _deflate(json.dumps(texts, separators=(",", ":")).encode()),
-            "means": _floats(means),
+            "texts": deflate(json.dumps(texts, separators=(",", ":")).encode()),
+            "means": floats(means),
             "contrasts": [_contrast(name, table.reindex(genes), signs[name]) for name, table in tables.items()],
         }
 
@@ -85,7 +84,7 @@ class Explorer:
         """For each gene its lowest step, then each sample's steps above that."""
         steps = np.rint(STEPS * np.log2(1 + 2 * self.fit.values[rows] / rows_of(self.fit.factors, rows)))
         lowest = steps.min(axis=1, keepdims=True)
-        return _planes(np.hstack([lowest, steps - lowest]).astype("<u2"))
+        return planes(np.hstack([lowest, steps - lowest]).astype("<u2"))
 
     def _samples(self) -> dict[str, object]:
         fit, columns = self.fit, list(sheet_columns(self.fit).values())
@@ -134,25 +133,10 @@ def _contrast(name: str, table: pd.DataFrame, signs: pd.Series) -> dict[str, obj
         "name": name,
         "alpha": about["alpha"],
         "factor": (about.get("levels") or [None])[0],
-        "numbers": {column: _floats(np.asarray(values, np.float64)) for column, values in numbers.items()},
-        "calls": _deflate(signs.reindex(table.index).to_numpy(np.int8).tobytes()),
+        "numbers": {column: floats(np.asarray(values, np.float64)) for column, values in numbers.items()},
+        "calls": deflate(signs.reindex(table.index).to_numpy(np.int8).tobytes()),
         "up": int((signs > 0).sum()),
         "down": int((signs < 0).sum()),
-        "status": _deflate(codes.astype(np.uint8).tobytes()),
+        "status": deflate(codes.astype(np.uint8).tobytes()),
         "statuses": [str(each) for each in statuses],
     }
-
-
-def _floats(values: np.ndarray) -> str:
-    """Rounded to about five digits, which leaves one byte in four empty."""
-    return _planes((values.astype("<f4").view("<u4") + np.uint32(0x80)) & np.uint32(0xFFFFFF00))
-
-
-def _planes(values: np.ndarray) -> str:
-    """Every value's first byte, then every second byte, and so on. Like bytes compress better together."""
-    return _deflate(values.ravel().view(np.uint8).reshape(-1, values.itemsize).T.tobytes(), zlib.Z_RLE)
-
-
-def _deflate(content: bytes, strategy: int = zlib.Z_DEFAULT_STRATEGY) -> str:
-    packer = zlib.compressobj(4, strategy=strategy)
-    return b64encode(packer.compress(content) + packer.flush()).decode()

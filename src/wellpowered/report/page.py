@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from io import BytesIO
 from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
-import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
 
 import wellpowered
 from wellpowered.core.checks import Check
 from wellpowered.core.errors import check_choice
 from wellpowered.core.plotting import STYLE
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # A page's parts share this many characters, which keeps it under 10 MB. Figures take what they need, and
 # interactive parts leave the tables a little.
@@ -33,8 +33,22 @@ DPI = 120
 @dataclass(frozen=True)
 class Picture:
     name: str  # of its file, when figures are saved
-    figure: Figure
+    figure: "Figure"
     caption: str
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """A figure that templates/sketch.js draws from `content`. Matplotlib is needed only to save it."""
+
+    name: str
+    content: dict[str, object]
+    draw: Callable[[], "Figure"]
+    caption: str
+
+    @property
+    def figure(self) -> "Figure":
+        return self.draw()
 
 
 @dataclass(frozen=True)
@@ -68,7 +82,7 @@ class Interactive(Protocol):
 @dataclass(frozen=True)
 class Section:
     title: str
-    parts: Sequence[str | Picture | Table | Link | Interactive]
+    parts: Sequence[str | Picture | Sketch | Table | Link | Interactive]
 
 
 @dataclass(frozen=True)
@@ -84,16 +98,16 @@ class Report:
     #: Draws figures that are saved but not shown, where the page has interactive ones in their place.
     more_figures: Callable[[], Iterable[Picture]] = tuple
 
-    def _parts(self, kind: type) -> list[Any]:
+    def _parts(self, *kinds: type) -> list[Any]:
         parts = self.opening or (), *(section.parts for section in self.sections)
-        return [part for each in parts for part in each if isinstance(part, kind)]
+        return [part for each in parts for part in each if isinstance(part, kinds)]
 
     def _packed(self) -> dict[int, object]:
         """What the page holds of each part, by the part's id."""
         enlarged = self.opening[0] if self.opening else None
         images = {id(part): _image(part.figure, 2 if part is enlarged else 1) for part in self._parts(Picture)}
-        packed: dict[int, object] = {**images}
-        room, interactive = PAGE_CHARACTERS - sum(map(len, images.values())), self._parts(Interactive)
+        packed: dict[int, object] = {**images, **{id(part): part.content for part in self._parts(Sketch)}}
+        room, interactive = PAGE_CHARACTERS - len(json.dumps(list(packed.values()))), self._parts(Interactive)
         for index, part in enumerate(interactive):
             packed[id(part)] = part.pack(max(room - LEAST_FOR_EACH, LEAST_FOR_EACH) // (len(interactive) - index))
             room -= len(json.dumps(packed[id(part)]))
@@ -106,6 +120,7 @@ class Report:
 
     def html(self) -> str:
         packed, widgets = self._packed(), sorted({part.widget for part in self._parts(Interactive)})
+        widgets += ["sketch"] * bool(self._parts(Sketch))
         environment = Environment(
             loader=PackageLoader("wellpowered.report"), autoescape=True, undefined=StrictUndefined
         )
@@ -123,21 +138,26 @@ class Report:
 
     def save_figures(self, folder: str | Path, format: str = "svg") -> list[Path]:
         """Save each figure as "svg", "pdf" or "png", with text that stays editable."""
+        from matplotlib import rc_context
+
         check_choice("figure format", format, FIGURE_FORMATS)
         Path(folder).mkdir(parents=True, exist_ok=True)
         paths = []
-        with mpl.rc_context(STYLE | {"svg.fonttype": "none", "pdf.fonttype": 42}):
-            for number, picture in enumerate(chain(self.more_figures(), self._parts(Picture)), 1):
+        with rc_context(STYLE | {"svg.fonttype": "none", "pdf.fonttype": 42}):
+            for number, picture in enumerate(chain(self.more_figures(), self._parts(Picture, Sketch)), 1):
                 name = re.sub(r"[^A-Za-z0-9]+", "-", picture.name)[:60]
                 paths.append(Path(folder, f"{number:02}-{name}.{format}"))
                 picture.figure.savefig(paths[-1], dpi=300)
         return paths
 
 
-def _image(figure: Figure, zoom: int = 1) -> str:
+def _image(figure: "Figure", zoom: int = 1) -> str:
+    from matplotlib import rc_context
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
     image = BytesIO()
     canvas, dpi = FigureCanvasAgg(figure), figure.dpi
-    with mpl.rc_context(STYLE):
+    with rc_context(STYLE):
         figure.set_dpi(zoom * DPI)
         canvas.print_png(image, pil_kwargs={"compress_level": 4})  # `savefig` would draw everything twice.
         figure.set_dpi(dpi)

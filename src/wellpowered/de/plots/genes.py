@@ -7,14 +7,16 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from wellpowered.core.errors import WellpoweredError
-from wellpowered.core.plotting import BLACK, BLUE, GREY, ORANGE, RED, SEQUENTIAL, log_axis, panel, plot, shorten
+from wellpowered.core.plotting import BLACK, BLUE, GREY, RED, SEQUENTIAL, log_axis, panel, plot, shorten
 from wellpowered.core.results import settings_of
 from wellpowered.data.tables import TableLike, named_rows
+from wellpowered.de.charts import model
 from wellpowered.de.engines.tested import DEFAULT
 from wellpowered.de.permute import Permutations
+from wellpowered.de.plots.drawing import draw_chart
 from wellpowered.de.pseudobulk.groups import GroupTests
 from wellpowered.de.pseudobulk.sums import Pseudobulk
-from wellpowered.de.result import Fit, check_fit
+from wellpowered.de.result import Fit
 
 MOST_GROUPS = 60
 
@@ -58,19 +60,7 @@ def _change_label(table: pd.DataFrame) -> str:
 @plot
 def dispersions(fit: Fit, *, test: str = DEFAULT, ax: Axes | None = None) -> Figure:
     """Gene-wise estimates, their trend, and the final values after shrinkage, in the model of that test."""
-    check_fit(fit)
-    figure, ax = panel(ax)
-    genes = fit.dispersions(test).dropna(subset="dispersion").sort_values("baseMean")
-    mean, outliers = genes["baseMean"], genes[genes["dispOutlier"]]
-    lowest = genes["dispFit"].min() / 100
-    _dots(ax, mean, genes["dispGeneEst"].clip(lower=lowest), GREY, "gene-wise")
-    _dots(ax, mean, genes["dispersion"].clip(lower=lowest), BLUE, "final")
-    ring = {"marker": "o", "markersize": 4, "markerfacecolor": "none", "markeredgewidth": 0.7}
-    if len(outliers):
-        _dots(ax, outliers["baseMean"], outliers["dispersion"], ORANGE, "outlier, not shrunk", **ring)
-    ax.plot(mean, genes["dispFit"], color=RED, label="trend")
-    log_axis(ax, "xy")
-    return _finish(figure, ax, "mean normalised count", "dispersion")
+    return draw_chart(model.dispersions(fit, test), ax)
 
 
 @plot
@@ -117,13 +107,7 @@ def volcano(table: TableLike, *, alpha: float | None = None, labels: int = 10, a
 @plot
 def pvalues(table: TableLike, *, ax: Axes | None = None) -> Figure:
     """A sound test gives a flat histogram, with a peak at 0 if genes differ."""
-    table = _tested(table)
-    figure, ax = panel(ax, (6.0, 3.2))
-    values, kept = table["pvalue"].dropna(), table["padj"][table["pvalue"].notna()].notna()
-    labels = ["tested", "" if kept.all() else "filtered out for a low mean"]
-    ax.hist([values[kept], values[~kept]], 40, range=(0, 1), stacked=True, color=[BLUE, GREY], label=labels)
-    ax.set_xlim(0, 1)
-    return _finish(figure, ax, "p-value", "genes")
+    return draw_chart(model.pvalues(_tested(table)), ax)
 
 
 @plot

@@ -1,21 +1,26 @@
 """The report of a study with one fit."""
 
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 import pandas as pd
-from matplotlib.figure import Figure
 
+from wellpowered import de
 from wellpowered.core.plotting import panels, plot, shorten
-from wellpowered.de import plots
+from wellpowered.de.charts import grids, model, samples
+from wellpowered.de.charts.sheet import overview_values
 from wellpowered.de.engines.tested import DEFAULT
 from wellpowered.de.permute import Permutations
-from wellpowered.de.plots.samples import overview_values
 from wellpowered.de.result import Fit
 from wellpowered.de.study.gather import merge_checks
 from wellpowered.de.study.result import Study
 from wellpowered.report.explorer import Explorer
 from wellpowered.report.expression import methods, parts
-from wellpowered.report.page import Picture, Report, Section, Table
+from wellpowered.report.expression.sketches import sketch
+from wellpowered.report.page import Picture, Report, Section, Sketch, Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MOST_GENES_SHOWN = 6
 #: Contrasts that get a panel or a figure of their own.
@@ -75,19 +80,19 @@ def _samples(study: Study, values: pd.DataFrame) -> Section:
     table = parts.flagged_first(
         pd.concat([study.sample_checks[["status"]], used, study.sample_checks, *measures], axis=1).rename_axis("sample")
     )
-    checked = Picture(
-        "sample checks", plots.sample_checks(study.sample_checks), "Lines are medians. Samples in red stand out."
+    checked = sketch(
+        "sample checks", samples.sample_checks(study.sample_checks), "Lines are medians. Samples in red stand out."
     )
     likeness = _likeness(fit, about["levels"] and about["levels"][0], values)
     return Section("Samples", [checked, Table(table, caption), *likeness])
 
 
-def _likeness(fit: Fit, factor: str | None, values: pd.DataFrame) -> list[Picture]:
+def _likeness(fit: Fit, factor: str | None, values: pd.DataFrame) -> list[Sketch]:
     return [
-        Picture(
-            "pca", plots.pca(fit, factor, values=values), "From the 500 most variable genes, on a stabilised scale."
+        sketch(
+            "pca", samples.pca(fit, factor, values=values), "From the 500 most variable genes, on a stabilised scale."
         ),
-        Picture("distances", plots.distances(fit, values=values), "Replicates should be nearest to each other."),
+        sketch("distances", grids.distances(fit, values), "Replicates should be nearest to each other."),
     ]
 
 
@@ -99,9 +104,9 @@ def _contrasts(study: Study) -> Section:
     return Section(
         "Contrasts",
         [
-            Picture("summary", plots.summary(study.tables), "P-values are adjusted within each contrast."),
+            Picture("summary", de.plots.summary(study.tables), "P-values are adjusted within each contrast."),
             Table(study.contrasts, "The genes that were tested and called in each contrast."),
-            Picture("overlap", plots.overlap(study.tables), overlap),
+            Picture("overlap", de.plots.overlap(study.tables), overlap),
         ],
     )
 
@@ -111,36 +116,24 @@ def _model(study: Study, shuffles: Mapping[str, Permutations]) -> Section:
     shape = "Flat, with a peak at 0, is sound. A hump suggests a missing term."
     if len(study.tables) > MOST_DRAWN:
         shape += f" These are the first {MOST_DRAWN} contrasts."
-    pictures = [
-        Picture(
-            "dispersions", plots.dispersions(study.fit, test=test), "Estimates near zero are drawn at the bottom edge."
-        ),
-        Picture("p-values", _pvalues(dict(list(study.tables.items())[:MOST_DRAWN])), shape),
+    drawn = dict(list(study.tables.items())[:MOST_DRAWN])
+    pvalues = model.pvalues(*drawn.values()) if len(drawn) == 1 else model.pvalues_by_contrast(drawn)
+    pictures: list[Sketch | Picture] = [
+        sketch("dispersions", model.dispersions(study.fit, test), "Estimates near zero are drawn at the bottom edge."),
+        sketch("p-values", pvalues, shape),
     ]
     for name, each in list(shuffles.items())[:MOST_DRAWN]:
         caption = f"{name}. A shuffle that overlaps the true labels keeps part of any real effect."
-        pictures.append(Picture("permutations", plots.permutations(each), caption))
+        pictures.append(Picture("permutations", de.plots.permutations(each), caption))
     return Section("Model checks", pictures)
 
 
-@plot
-def _pvalues(tables: Mapping[str, pd.DataFrame]) -> Figure:
-    if len(tables) == 1:
-        return plots.pvalues(*tables.values())
-    figure, axes = panels(len(tables), 3, (3.1, 2.2))
-    for ax, (name, table) in zip(axes, tables.items(), strict=True):
-        plots.pvalues(table, ax=ax)
-        ax.legend(fontsize=7).set_visible(ax is axes[0])
-        ax.set_title(shorten(name, 46), fontsize=8)
-    return figure
-
-
 def _for_print(study: Study) -> Iterator[Picture]:
-    """What the page draws for itself."""
+    """What the page's explorer draws."""
     for name, table in study.tables.items():
         ending = f" {name}" * (len(study.tables) > 1)
-        yield Picture(f"volcano{ending}", plots.volcano(table), "")
-        yield Picture(f"ma{ending}", plots.ma(table), "")
+        yield Picture(f"volcano{ending}", de.plots.volcano(table), "")
+        yield Picture(f"ma{ending}", de.plots.ma(table), "")
         if len(clearest := _clearest(table)):
             yield Picture(f"genes{ending}", _genes(study.fit, clearest), "")
 
@@ -156,12 +149,12 @@ def _names(table: pd.DataFrame) -> list[str]:
 
 
 @plot
-def _genes(fit: Fit, clearest: pd.DataFrame) -> Figure:
+def _genes(fit: Fit, clearest: pd.DataFrame) -> "Figure":
     levels = clearest.attrs["levels"]
     groups = len(fit.design.levels[levels[0]]) if levels else max(map(len, fit.design.levels.values()), default=1)
     columns = 3 if groups <= 8 else 1
     figure, axes = panels(len(clearest), columns, (7.8 / columns, 2.4))
     for ax, gene, name in zip(axes, clearest.index, _names(clearest), strict=True):
-        plots.gene(fit, gene, levels and levels[0], test=clearest.attrs["test"], ax=ax)
+        de.plots.gene(fit, gene, levels and levels[0], test=clearest.attrs["test"], ax=ax)
         ax.set_title(shorten(name, 24))
     return figure

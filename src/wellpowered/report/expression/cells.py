@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from wellpowered.de import plots
+from wellpowered import de
 from wellpowered.de.pseudobulk.groups import GroupTests
 from wellpowered.de.pseudobulk.sums import Pseudobulk
 from wellpowered.de.study.result import GroupStudy
@@ -61,19 +61,21 @@ def groups_report(study: GroupStudy) -> Report:
 
 
 def _cells(result: Pseudobulk | GroupTests) -> list[Picture | Table]:
-    picture = Picture("cells", plots.cells(result), "A sum of few cells is noisy.")
+    picture = Picture("cells", de.plots.cells(result), "A sum of few cells is noisy.")
     return [picture, Table(result.cells, "The cells of each group in each sample.")]
 
 
 def _groups(study: GroupStudy) -> Section:
     caption = "Groups with more cells have more power, so counts of calls do not rank effects."
     drawn = list(study.tests.items())[:MOST_DRAWN]
-    shown: list[Picture | Table] = [Picture("calls", plots.calls(each), f"{name}. {caption}") for name, each in drawn]
+    shown: list[Picture | Table] = [
+        Picture("calls", de.plots.calls(each), f"{name}. {caption}") for name, each in drawn
+    ]
     shown.append(Table(study.groups.reset_index(), "P-values are adjusted within each group and contrast."))
     name, tests = max(study.tests.items(), key=lambda item: item[1].groups["called"].sum())
     groups = tests.groups["called"].dropna().astype(int).nlargest(12).index
     if len(groups) > 1:
-        overlap = plots.overlap({group: study.studies[group].tables[name] for group in groups})
+        overlap = de.plots.overlap({group: study.studies[group].tables[name] for group in groups})
         caption = (
             f"{name}. Each bar counts the genes that are called in just the groups marked below it. A gene that is"
             " called in one group and not in another need not differ between them."
@@ -91,7 +93,7 @@ def _shares(study: GroupStudy) -> Section:
     shown: list[Picture | Table] = [
         Picture(
             "shares",
-            plots.proportions(study.share_tables[name]),
+            de.plots.proportions(study.share_tables[name]),
             f"Each point is a sample, and bars are means. padj is that of {name}.",
         )
         for name in list(by_factor.values())[:MOST_DRAWN]
@@ -105,4 +107,4 @@ def _for_print(study: GroupStudy) -> Iterator[Picture]:
     for name, tests in study.tests.items():
         for group in tests.groups["called"].dropna().nlargest(MOST_VOLCANOES).index:
             title = f"volcano {group}" + f" {name}" * (len(study.tests) > 1)
-            yield Picture(title, plots.volcano(study.studies[group].tables[name]), "")
+            yield Picture(title, de.plots.volcano(study.studies[group].tables[name]), "")

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from wellpowered.de import plots
+from wellpowered import de
+from wellpowered.de.charts import grids
 from wellpowered.de.study.result import GroupStudy, Study
-from wellpowered.report.page import Picture, Section, Table
+from wellpowered.report.expression.sketches import sketch
+from wellpowered.report.page import Picture, Section, Sketch, Table
 
 SAMPLES = (
     "Samples that stand out come first. top_share is the share of reads in the 10 largest genes, and distance is from"
@@ -26,10 +28,10 @@ def flagged_first(table: pd.DataFrame) -> pd.DataFrame:
     return table.sort_values("status", key=lambda status: status == "ok", kind="stable")
 
 
-def heat_map(study: Study, values: pd.DataFrame | None = None, group: str = "") -> Picture:
+def heat_map(study: Study, values: pd.DataFrame | None = None, group: str = "") -> Sketch:
     where = f" in {group}" * bool(group) + ", taken from the contrasts in turn" * (len(study.tables) > 1)
     caption = f"The clearest genes{where}. Genes chosen this way part the groups even where nothing truly differs."
-    return Picture(f"heat map {group}".strip(), plots.heatmap(study.fit, study.tables, values=values), caption)
+    return sketch(f"heat map {group}".strip(), grids.heat_map(study.fit, study.tables, values=values), caption)
 
 
 def gene_sets(study: Study | GroupStudy) -> Section:
@@ -48,6 +50,6 @@ def gene_sets(study: Study | GroupStudy) -> Section:
             "Did the genes of a set go up or down together, with samples as the replicates? This does not ask whether"
             " they changed more than other genes.",
             Table(by_evidence(study.gene_sets)[SET_COLUMNS].reset_index(), columns),
-            Picture("barcodes", plots.barcodes(study), barcodes),
+            Picture("barcodes", de.plots.barcodes(study), barcodes),
         ],
     )

@@ -1,21 +1,6 @@
 // Shows what report/explorer.py packs. Genes are in order of evidence, and the first `counted` have counts.
 const GENES_NAMED = 10, SAMPLES_NAMED = 16, MOST_KEYS = 24, SHADES = 20, BLANK_COLOUR = "#999999";
 
-async function inflate(text) {
-  const binary = atob(text), bytes = new Uint8Array(binary.length);
-  for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
-}
-
-async function unpack(text, Type) {
-  const planes = new Uint8Array(await inflate(text)), bytes = new Uint8Array(planes.length);
-  const size = Type.BYTES_PER_ELEMENT, count = planes.length / size;
-  for (let plane = 0; plane < size; plane++) {
-    for (let index = 0; index < count; index++) bytes[index * size + plane] = planes[plane * count + index];
-  }
-  return new Type(bytes.buffer);
-}
-
 async function readStudy(packed) {
   const study = structuredClone(packed);
   study.texts = JSON.parse(new TextDecoder().decode(await inflate(study.texts)));

@@ -1,6 +1,21 @@
 // A scatter plot on a canvas, which stays quick with 100,000 points. All text is drawn or set as text, never as markup.
 const PLOT = { width: 480, height: 350, left: 58, right: 14, top: 12, bottom: 46, reach: 9 };
 
+async function inflate(text) {
+  const binary = atob(text), bytes = new Uint8Array(binary.length);
+  for (let index = 0; index < bytes.length; index++) bytes[index] = binary.charCodeAt(index);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
+}
+
+async function unpack(text, Type) {
+  const planes = new Uint8Array(await inflate(text)), bytes = new Uint8Array(planes.length);
+  const size = Type.BYTES_PER_ELEMENT, count = planes.length / size;
+  for (let plane = 0; plane < size; plane++) {
+    for (let index = 0; index < count; index++) bytes[index * size + plane] = planes[plane * count + index];
+  }
+  return new Type(bytes.buffer);
+}
+
 function shorten(text, most) {
   return text.length <= most ? text : `${text.slice(0, most - 1)}…`;
 }

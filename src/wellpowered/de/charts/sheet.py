@@ -5,16 +5,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from wellpowered.data.labels import as_text, natural_key
-from wellpowered.data.tables import TableLike
-from wellpowered.de.plots.samples import overview_values
-from wellpowered.de.result import Fit
+from wellpowered.core.errors import WellpoweredError
+from wellpowered.data.labels import Labels, as_text, encode, natural_key, require_name
+from wellpowered.data.tables import TableLike, named_rows
+from wellpowered.de.engines.tested import LOG2
+from wellpowered.de.result import Fit, check_fit
 from wellpowered.stats.least_squares import centred, squares
 from wellpowered.stats.pca import components
 
 #: A column of numbers with more values than this is a scale, unless the design has it as a factor.
 MOST_NUMBERED_GROUPS = 8
 BLANK = "(blank)"
+#: With a smaller one, the scale would be a square root, and the strongest genes would decide every distance.
+SMALLEST_DISPERSION = 0.02
 
 
 class Column(NamedTuple):
@@ -22,6 +25,35 @@ class Column(NamedTuple):
     #: Each sample's index into `levels`; or, where there are none, its number.
     values: np.ndarray
     levels: tuple[str, ...] = ()
+
+
+def overview_values(fit: Fit, values: TableLike | None = None) -> pd.DataFrame:
+    """Genes by the fit's samples: the given values, or else counts on a log2-like scale of even variance."""
+    check_fit(fit)
+    if values is None:
+        dispersion = max(float(np.median(fit.fit_means().trend)), SMALLEST_DISPERSION)
+        stabilised = np.arcsinh(np.sqrt(fit.values * (dispersion / fit.factors))) * (2 / LOG2)
+        return pd.DataFrame(stabilised, fit.gene_names, fit.samples.index, copy=False)
+    table = named_rows(values, "values")
+    if not fit.samples.index.isin(table.columns).all():
+        raise WellpoweredError("values must be a table of genes by the fit's samples, as wp.de.vst(fit) is.")
+    return table[fit.samples.index]
+
+
+def coded(fit: Fit, name: str | None) -> Labels:
+    """A column of the sheet, coded. A blank is a level of its own."""
+    design = fit.design
+    if name is None:
+        return Labels(np.zeros(len(fit.samples), int), ["all"], [])
+    if name in design.levels:
+        return Labels(design.values[name], list(design.levels[name]), [])
+    codes, levels, _ = encode(fit.samples[require_name(name, fit.samples.columns, "column in the sample sheet")], name)
+    return Labels(np.where(codes < 0, len(levels), codes), levels + [BLANK] * bool((codes < 0).any()), [])
+
+
+def last_factor(fit: Fit, but: str | None = None, most: float = np.inf) -> str | None:
+    names = [name for name, levels in fit.design.levels.items() if name != but and len(levels) <= most]
+    return names[-1] if names else None
 
 
 def read_column(column: pd.Series) -> Column:
