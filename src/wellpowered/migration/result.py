@@ -122,8 +122,9 @@ class Fit(Result, kind="migration.Fit"):
         is_plate = self.columns.get("plate", "plate").strip().lower() == "plate"
         repeats = f"on {plural(plates, 'plate')}" if is_plate else f"from {plural(plates, 'repeat')}"
         called = self.effects["mean"][self.effects["padj"] < SIGNIFICANCE]
+        verb = "differs" if len(called) == 1 else "differ"
         return (
-            f"{len(called):,} of {plural(len(self.effects), 'treatment')} differ from {self.control} at a false"
+            f"{len(called):,} of {plural(len(self.effects), 'treatment')} {verb} from {self.control} at a false"
             f" discovery rate of {SIGNIFICANCE:.0%}: {(called < 0).sum():,} lower and {(called > 0).sum():,} higher"
             f" ({cells}{wells} {repeats})."
         )
@@ -138,13 +139,11 @@ class Fit(Result, kind="migration.Fit"):
     def judge(self) -> Iterator[Check]:
         chains, length, _ = self.parameter_draws.shape
         run = f"{plural(chains, 'chain')} of {length:,} draws"
-        rhat, ess = self.parameters["rhat"].max(), self.parameters[["ess", "ess_tail"]].min().min()
-        figures = f"largest R-hat {rhat:.3f}, smallest ESS {ess:,.0f}, from {run}"
         if self.converged:
-            yield Check("convergence", "ok", f"The sampler converged ({figures}).")
+            yield Check("convergence", "ok", f"The fit converged, in {run}.")
         else:
-            remedy = "Do not rely on these estimates; ask for more draws."
-            yield Check("convergence", "warning", f"The sampler did NOT converge ({figures}). {remedy}")
+            remedy = "Do not rely on these estimates; ask for more draws. The table of parameters has the detail."
+            yield Check("convergence", "warning", f"The fit did NOT converge in {run}. {remedy}")
         if not self.is_repeated:
             yield Check("replication", "warning", self._unrepeated())
         elif self.calibrated:
@@ -172,7 +171,9 @@ class Fit(Result, kind="migration.Fit"):
 
     def _variation(self) -> Iterator[Check]:
         if len(self.wells) == len(self.plate_effects):
-            message = "With one well for each treatment and repeat, sigma_bio includes the variation between wells."
+            message = (
+                "With one well for each treatment and repeat, the variation between repeats includes that of wells."
+            )
             yield Check("variation", "note", message)
         if len(erratic := self.treatments["treatment"][self.treatments["variation"] > ERRATIC_VARIATION]):
             message = (

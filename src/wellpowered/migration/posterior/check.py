@@ -64,8 +64,10 @@ class Check(Result, kind="migration.Check"):
             yield Finding("law of cells", "note", message)
             if (bad := bad[~misshapen]).empty:
                 return
-        message = f"The model fits {len(bad):,} of {plural(len(self.wells), 'well')} badly"
+        wells = plural(len(self.wells), "well")
+        message = f"None of the {wells} stands out"
         if len(bad):
+            message = f"The model fits {len(bad):,} of {wells} badly"
             names = listing(bad["well"] + " on plate " + bad["plate"], 4)
             message += f": {names}. They stay in the fit. Look at their images, and fit again without any that failed"
         yield Finding.of("model fit", bad.empty, f"{message}.")
@@ -160,8 +162,9 @@ class Loo(Result, kind="migration.Loo"):
 
     def judge(self) -> Iterator[Finding]:
         high = int((self.cells["pareto_k"] > HIGH_PARETO_K).sum())
-        remedy = " Such a cell sways its well: check its track. Short chains also raise k." if high else ""
-        yield Finding.of("Pareto k", not high, f"{plural(high, 'cell')} with Pareto k above {HIGH_PARETO_K}.{remedy}")
+        remedy = " Check their tracks, and that `draws` was not set low." if high else ""
+        message = f"Cells that alone sway their well's fit: {high:,} (pareto_k above {HIGH_PARETO_K}).{remedy}"
+        yield Finding.of("Pareto k", not high, message)
 
 
 def loo(fit: Fit, *, threads: int | None = None, progress: Progress | None = None) -> Loo:
