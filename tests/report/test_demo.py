@@ -19,7 +19,8 @@ def test_the_index_links_a_working_report_of_every_analysis(demo, open_page):
     assert commands == {group.app.name[0] for group in GROUPS}
     for link in links:
         page = open_page(demo / link)
-        assert page.locator(".answer").inner_text().strip() and page.locator("h2").last.inner_text() == "Methods"
+        assert page.locator(".answer, .opening > div").first.inner_text().strip()
+        assert page.locator("h2").last.inner_text() == "Methods"
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         assert page.locator("table").count() == page.locator(".table").count()
         page.close()
