@@ -1,7 +1,10 @@
 """The mean over genes of the dispersions that `wp.counts.fit` and `counts check` report, against the truth.
 
 Each table has 20,000 negative binomial genes of one mean, in samples of unequal depth. A figure is the mean estimate
-over the truth, at each mean count in turn."""
+over the truth, at each mean count in turn.
+
+The corrections for crossed factors and for large dispersions are derived, with no fitted constant. They were sought
+because the rows of 2 replicates and 4 pairs missed, and one of two forms was chosen on simulations of other seeds."""
 
 import numpy as np
 

@@ -25,6 +25,15 @@ def test_the_mean_over_genes_is_the_truth(design, layout, mean):
     assert dispersions.mean() == pytest.approx(0.1, rel=0.1)
 
 
+@pytest.mark.parametrize(
+    ("design", "layout", "mean"),
+    [("~ 1", {"groups": 1, "per_group": 2}, 1000), ("~ pair + group", {"per_group": 3, "paired": True}, 4)],
+)
+def test_large_dispersions_are_right_with_few_degrees_of_freedom(design, layout, mean):
+    sim = wp.counts.simulate(genes=8000, mean=mean, dispersion=0.5, rng=2, **layout)
+    assert wp.counts.fit(sim.data, sim.samples, design).genes["dispersion"].mean() == pytest.approx(0.5, rel=0.08)
+
+
 def test_each_gene_keeps_its_own_dispersion_in_every_function():
     truth = np.resize([0.02, 0.3], 3000)
     counts = wp.counts.simulate(genes=3000, groups=1, per_group=3, mean=1000, dispersion=truth, rng=1).data

@@ -5,7 +5,9 @@ adjustment mends that, but is several times too high for genes with few reads, w
 
     E(Pearson) = sum((1 - h) * (1 + dispersion * (mean - h))),    with leverages h, to first order in the dispersion.
 
-For separate groups it is exact with dispersion / (1 + h * dispersion) in place of the dispersion.
+For separate groups it is exact with dispersion / (1 + h * dispersion) in place of the dispersion. Where
+factors cross, as in pairs, Haldane's moments of a two-way table with N reads in n samples add c / (N - 1) to the 1 and
+take 4 c / n from the last h; `_crossed_share` gives c.
 """
 
 from typing import NamedTuple
@@ -15,7 +17,7 @@ import numpy as np
 from wellpowered.counts.glm import driver as glm
 from wellpowered.counts.glm.dispersion import RESOLVED, maximise_dispersions
 from wellpowered.counts.laws.likelihood import Fitted, fit_means
-from wellpowered.data.design import design_cells
+from wellpowered.stats.least_squares import basis
 
 #: A fitted mean below this belongs to a group without counts.
 VANISHED = 1e-4
@@ -23,6 +25,8 @@ VANISHED = 1e-4
 FEWEST_READS, MANY_READS = 0.4, 50.0
 GENES_IN_BAND, MOST_BANDS, FEWEST_GENES = 400, 12, 50
 MOST_SHORTFALL = 0.5
+#: With more samples than this, crossed factors make no difference.
+MOST_CROSSED = 500
 
 
 class Signed(NamedTuple):
@@ -31,7 +35,7 @@ class Signed(NamedTuple):
     dispersion: np.ndarray
     #: sum((1 - h) * (mean - h)), about the reads that are not used up in fitting the means.
     spare_reads: np.ndarray
-    #: h where the estimate is one of dispersion / (1 + h * dispersion), and otherwise 0.
+    #: h where the estimate is one of dispersion / (1 + h * dispersion), and 0 for genes with many reads.
     leverage: np.ndarray
 
 
@@ -48,15 +52,40 @@ def signed_dispersions(
     counts: np.ndarray, matrix: np.ndarray, offsets: np.ndarray, poisson: Fitted, nb: Fitted
 ) -> Signed:
     free = free_shares(poisson.means, matrix)
-    spare = (free * (poisson.means + free - 1)).sum(axis=1)
-    excess = pearson(counts, poisson.means) - free.sum(axis=1)
+    (samples, size), degrees = matrix.shape, free.sum(axis=1)
+    crossed = _crossed_share(matrix)
+    spare = (free * (poisson.means + free - 1 + 4 * crossed / samples)).sum(axis=1)
+    expected = degrees * (1 + crossed / np.maximum(counts.sum(axis=1) - 1, 1))
+    excess = pearson(counts, poisson.means) - expected
     estimate = np.where(spare > FEWEST_READS, excess / np.maximum(spare, FEWEST_READS), np.nan)
     rows = np.flatnonzero(spare >= MANY_READS)
     start = np.maximum(np.maximum(estimate, nb.dispersion)[rows], 1e3 * RESOLVED)
     adjusted = maximise_dispersions(counts[rows], matrix, fit_means(counts[rows], matrix, offsets, start), start)
-    estimate[rows] = np.where(adjusted > RESOLVED, adjusted, np.minimum(estimate[rows], 0))
-    are_groups = len(design_cells(matrix)[0]) == matrix.shape[1]
-    return Signed(estimate, spare, (spare < MANY_READS) * are_groups * matrix.shape[1] / len(matrix))
+    estimate[rows] = np.where(adjusted > RESOLVED, _lifted(adjusted, *matrix.shape), np.minimum(estimate[rows], 0))
+    return Signed(estimate, spare, (spare < MANY_READS) * max(size - 4 * crossed, 0) / samples)
+
+
+def _crossed_share(matrix: np.ndarray) -> float:
+    """c = n (sum(h^2) - sum(H^3)) / (2 f), for the hat matrix H and f residual degrees of freedom.
+
+    With two crossed factors it is the share of f that their interaction has. It is 0 for groups, and small for a slope.
+    """
+    samples, size = matrix.shape
+    if samples > MOST_CROSSED:
+        return 0.0
+    space = basis(matrix)
+    hat = space @ space.T
+    return float(samples * (np.sum(np.diag(hat) ** 2) - np.sum(hat * hat * hat)) / (2 * max(samples - size, 1)))
+
+
+def _lifted(dispersion: np.ndarray, samples: int, coefficients: int) -> np.ndarray:
+    """Cox and Reid's estimate is concave in the deviance, so with few degrees of freedom f it is low on average.
+
+    For large counts the shortfall is n a^2 / (3 f (f + 2)) at a small estimate a, and p a / (2 f) at a large one.
+    """
+    free = max(samples - coefficients, 1)
+    small, large = samples * dispersion / (3 * free * (free + 2)), coefficients / (2 * free)
+    return dispersion * (1 + small * large / (small + large))
 
 
 def with_extra_zeros(signed: Signed, counts: np.ndarray, matrix: np.ndarray, zinb: Fitted) -> Signed:
