@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from wellpowered.core.threads import resolve_threads
+from wellpowered.core.threads import even_blocks, resolve_threads
 
 
 @pytest.fixture(autouse=True)
@@ -39,3 +39,13 @@ def test_the_default_keeps_to_what_a_job_was_given(monkeypatch, slurm, openmp, t
 def test_the_default_keeps_to_a_containers_quota(monkeypatch):
     set_quota(monkeypatch, "250000 100000")
     assert resolve_threads(None) == 3
+
+
+@pytest.mark.parametrize("multiple", [1, 64])
+def test_even_blocks_cover_the_range_in_pairs_of_like_size(multiple):
+    for length in range(0, 3000, 37):
+        parts = even_blocks(length, 256, multiple)
+        sizes = [part.stop - part.start for part in parts] or [0]
+        assert [index for part in parts for index in range(length)[part]] == list(range(length))
+        assert len(parts) % 2 == 0 or length <= 256
+        assert max(sizes) <= 256 and max(sizes) - min(sizes) < 2 * multiple

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import pairwise
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -43,6 +44,15 @@ def resolve_threads(threads: int | None) -> int:
 def blocks(length: int, size: int) -> list[slice]:
     """Slices of at most `size`. Never derive `size` from the threads if a sum runs across blocks."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def even_blocks(length: int, most: int, multiple: int = 1) -> list[slice]:
+    """One slice, or an even number of nearly equal ones. Their size is `most` or less, rounded up to a `multiple`."""
+    groups, most_groups = -(-length // multiple), max(-(-most // multiple), 1)
+    count = -(-groups // most_groups)
+    count = min(count + count % 2, groups) if count > 1 else count
+    edges = [min(groups * index // max(count, 1) * multiple, length) for index in range(count + 1)]
+    return [slice(*pair) for pair in pairwise(edges)]
 
 
 @cache

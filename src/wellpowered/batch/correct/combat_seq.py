@@ -9,10 +9,9 @@ import numpy as np
 from wellpowered.batch.correct.combat_seq_dispersion import batch_dispersions
 from wellpowered.batch.correct.quantiles import match_quantiles
 from wellpowered.core.errors import WellpoweredError
-from wellpowered.core.threads import thread_map
+from wellpowered.core.threads import even_blocks, thread_map
 from wellpowered.counts.glm import driver as glm
 from wellpowered.data.design import design_cells
-from wellpowered.stats.genewise import gene_blocks
 from wellpowered.stats.least_squares import basis, residuals
 
 STATUSES = ("ok", "all zero in a batch", "batch effect not estimable", "a count would be inflated")
@@ -59,7 +58,7 @@ def combat_seq(
         status[genes[rows]] = codes = np.select([~trusted, inflated], [NOT_ESTIMABLE, INFLATED])
         adjusted[genes[rows][codes == 0]] = new[codes == 0]
 
-    thread_map(of_block, gene_blocks(counts.shape, BLOCK_VALUES, least=1), threads)
+    thread_map(of_block, even_blocks(len(counts), BLOCK_VALUES // len(batch)), threads)
     return adjusted, status
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -127,7 +128,7 @@ def ruvg(
     if controls is None:
         raise WellpoweredError("RUVg needs control genes. Name them, or use svaseq or RUVs.")
     problem = _Problem("ruvg", check_counts(counts, samples, layer=layer, scale=scale), design, normalise)
-    return problem.from_controls(problem.values, problem.choose(controls), problem.check(factors), threads)
+    return problem.from_controls(problem.choose(controls), problem.check(factors), threads)
 
 
 def ruvs(
@@ -169,7 +170,7 @@ def ruvr(
     chosen, count = problem.choose(controls), problem.check(factors)
     with serial_blas():
         left = deviance_residuals(problem.data.values[problem.used], problem.model, problem.size_factors, threads)
-    return problem.from_controls(left, chosen, count, threads)
+        return problem.result(ruv.from_controls(left[chosen], count, threads), chosen)
 
 
 def deviance_residuals(counts: np.ndarray, matrix: np.ndarray, factors: np.ndarray, threads: int | None) -> np.ndarray:
@@ -200,39 +201,47 @@ class _Problem:
             if normalise:
                 self.size_factors = depths(values, self.notes)
             self.notes += [LOGGED] * (method == "sva")
-            values = log_counts(values, self.size_factors)
-        self.values = centred(values if self.used.all() else values[self.used])
+        self.rows = np.flatnonzero(self.used)
         self.free = self.model.shape[0] - self.model.shape[1]
         if self.free < 2:
             raise WellpoweredError(f"{self.setup.keep.formula!r} leaves too few replicates for a hidden factor.")
 
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self._centred_logs(slice(None) if self.used.all() else self.rows)
+
+    def _centred_logs(self, rows: np.ndarray | slice) -> np.ndarray:
+        values = self.data.values[rows]
+        return centred(log_counts(values, self.size_factors) if self.data.are_counts else values)
+
     def check(self, factors: int) -> int:
-        if (count := check_count("factors", factors)) > (most := min(self.free - 1, len(self.values))):
+        if (count := check_count("factors", factors)) > (most := min(self.free - 1, len(self.rows))):
             raise WellpoweredError(f"{count} factors would leave no replicates to test with. Ask for at most {most}.")
         return count
 
     def choose(self, controls: Genes) -> np.ndarray:
         """Which of the genes that vary are controls."""
         if controls is None:
-            return np.ones(len(self.values), bool)
+            return np.ones(len(self.rows), bool)
         genes = self.data.genes.astype(str)
         if isinstance(controls, pd.Series) and controls.dtype == bool:
             controls = controls.index[controls.to_numpy()]
         given = np.array(as_list(controls))
         names = genes[given] if given.dtype == bool and len(given) == len(genes) else pd.Index(given.astype(str))
-        chosen = genes.isin(names)[self.used]
+        is_named = genes.isin(names)
+        chosen = is_named[self.used]
         if not chosen.any():
             raise WellpoweredError(
                 f"None of the controls ({listing(names, 3)}) is a gene that varies. The genes are called"
                 f" {listing(genes, 3)}."
             )
-        if len(absent := names.difference(genes)):
+        if len(absent := names.difference(genes[is_named])):
             self.notes.append(f"Controls that are not among the genes: {listing(absent, 5)}.")
         return chosen
 
-    def from_controls(self, values: np.ndarray, chosen: np.ndarray, count: int, threads: int | None) -> Factors:
+    def from_controls(self, chosen: np.ndarray, count: int, threads: int | None) -> Factors:
         with serial_blas():
-            return self.result(ruv.from_controls(values[chosen], count, threads), chosen)
+            return self.result(ruv.from_controls(self._centred_logs(self.rows[chosen]), count, threads), chosen)
 
     def count(self, factors: int | None, most: int | None, rng: Seed, threads: int | None) -> int:
         if factors is not None:
@@ -249,9 +258,9 @@ class _Problem:
         if outside(nuisance, self.model).any():
             raise WellpoweredError(f"The null design {null!r} has terms that the design lacks. Add them to the design.")
         if count == 0:
-            return self.result(np.empty((len(nuisance), 0)), np.zeros(len(self.values)))
+            return self.result(np.empty((len(nuisance), 0)), np.zeros(len(self.rows)))
         if controls is not None:
-            return self.from_controls(self.values, self.choose(controls), count, threads)
+            return self.from_controls(self.choose(controls), count, threads)
         with serial_blas():
             return self.result(*reweighted(self.values, self.model, nuisance, count, threads))
 

@@ -121,7 +121,8 @@ def add_score(pattern: Pattern, by_cell: np.ndarray, score: np.ndarray) -> None:
 @kernel
 def factorise(pattern: Pattern, weights: np.ndarray, system: np.ndarray, factor: np.ndarray) -> None:
     """Add X'WX to `system`, which is used up. `factor` gets L, with 1 / D on its diagonal."""
-    _, start, column, value, order, below_start, below, slot = pattern
+    start, column, value = pattern.row_start, pattern.row_column, pattern.row_value
+    order, below_start, below, slot = pattern.order, pattern.below_start, pattern.below, pattern.slot
     for cell in range(weights.shape[0]):
         for a in range(start[cell], start[cell + 1]):
             for b in range(start[cell], a + 1):
@@ -155,7 +156,8 @@ def solve(pattern: Pattern, factor: np.ndarray, right: np.ndarray, solution: np.
 @kernel
 def cell_variances(pattern: Pattern, factor: np.ndarray, inverse: np.ndarray, variances: np.ndarray) -> None:
     """x' (L D L')^-1 x for each cell. Takahashi's recursion gives just the entries of the inverse that this needs."""
-    _, start, column, value, order, below_start, below, slot = pattern
+    start, column, value = pattern.row_start, pattern.row_column, pattern.row_value
+    order, below_start, below, slot = pattern.order, pattern.below_start, pattern.below, pattern.slot
     clear(inverse)
     for position in range(len(order) - 1, -1, -1):
         k = order[position]

@@ -47,7 +47,7 @@ def fit_coefficients(
     has_floor = (values @ matrix.T + offsets < np.log(MEAN_FLOOR)) @ ones > 0
     is_dispersed = dispersions > DISPERSION_TO_DIVERGE
     genes = np.flatnonzero((has_floor | is_dispersed) & ((counts >= COUNT_TO_DIVERGE) @ ones > 0))
-    fails, weights = _score(counts[genes], matrix, rows_of(offsets, genes), dispersions[genes], has_floor[genes])
+    fails, weights = scoring_fails(counts[genes], matrix, rows_of(offsets, genes), dispersions[genes], has_floor[genes])
     failed = genes[fails]
     genes, is_unstable = failed[has_floor[failed]], np.zeros(len(counts), bool)
     if len(genes):
@@ -59,7 +59,7 @@ def fit_coefficients(
     return Coefficients(values, converged, is_unstable, failed, weights)
 
 
-def _score(
+def scoring_fails(
     counts: np.ndarray, matrix: np.ndarray, offsets: np.ndarray, dispersions: np.ndarray, has_floor: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether the scoring, from least squares on the log counts, fails; and its last weights where it does."""

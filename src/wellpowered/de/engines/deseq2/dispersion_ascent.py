@@ -108,7 +108,7 @@ def _first_steps(
 def _next_rate(rate: float, is_taken: bool, taken: float) -> float:
     if not is_taken:
         return rate / 2.0
-    return min(1.1 * rate, 1.0) / (2.0 if int(taken) % 5 == 0 else 1.0)
+    return min(1.1 * rate, 1.0) / (2.0 if np.int64(taken) % 5 == 0 else 1.0)
 
 
 @kernel
@@ -163,7 +163,7 @@ def _play_ascent(
         first, taken = at, progress[gene, 2]
         curvature, u = max(curvatures[gene], 1e-9), math.exp(min(at - peaks[gene], 50.0))
         ratio = math.sqrt(abs(curvature * u * (1.0 - u)) / max(abs(slope), 1e-300))  # (1 + b u) / (1 + b)
-        for tried in range(int(progress[gene, 1]), ASCENT_STEPS - 1):
+        for tried in range(np.int64(progress[gene, 1]), ASCENT_STEPS - 1):
             step = rate * slope
             if peaks[gene] == -np.inf:
                 new_slope = slopes[gene] * math.exp(min(at + step - first, 0.0))
@@ -172,15 +172,14 @@ def _play_ascent(
                 bend = max(1.0 + (ratio - 1.0) * (v - 1.0) / (u - 1.0), 0.1 * min(ratio, 1.0)) if u != 1.0 else 1.0
                 new_slope = curvature * v * (1.0 - v) / (bend * bend)
             gain = step * (slope + new_slope) / 2.0
-            if gain < ENOUGH_GAIN * step * slope:
-                rate = _next_rate(rate, False, taken)
-                continue
-            at, slope, taken = at + step, new_slope, taken + 1
-            ending[gene, 1] += gain
-            if gain < ASCENT_TOLERANCE:
-                ending[gene, 2] = tried + 1
-                break
-            rate = _next_rate(rate, True, taken)
+            is_taken = not gain < ENOUGH_GAIN * step * slope
+            if is_taken:
+                at, slope, taken = at + step, new_slope, taken + 1
+                ending[gene, 1] += gain
+                if gain < ASCENT_TOLERANCE:
+                    ending[gene, 2] = tried + 1
+                    break
+            rate = _next_rate(rate, is_taken, taken)
         ending[gene, 0] = at
 
 
