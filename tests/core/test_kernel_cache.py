@@ -5,12 +5,14 @@ import os
 import pickle
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numba
 import pytest
 
 import wellpowered
+from wellpowered.core import kernel_cache
 
 JIT = "from wellpowered.core.jit import kernel\n"
 OUTER = JIT + "{imports}\n@kernel\ndef outer(x):\n    return x + {value}\n"
@@ -118,6 +120,16 @@ def test_a_failed_write_neither_stops_a_run_nor_revives_old_code(run, tmp_path, 
         assert run() == (2, False)
     assert set((tmp_path / "__pycache__").iterdir()) == before
     assert run() == (2, False)
+
+
+def test_a_cache_that_cannot_be_written_is_still_read(run, monkeypatch):
+    def read_only(*_, **__):
+        raise OSError(30, "Read-only file system")
+
+    run()
+    monkeypatch.setattr(tempfile, "TemporaryFile", read_only)
+    monkeypatch.setattr(kernel_cache, "UNSAVED", [])
+    assert run() == (1, True) and kernel_cache.UNSAVED
 
 
 def test_processes_that_write_at_once_leave_code_that_is_right(run, tmp_path):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from cyclopts import CycloptsError
 
 from wellpowered.cli.app import app, dispatch
+from wellpowered.cli.compiling.command import compile_ahead
 from wellpowered.cli.demo import demo
 from wellpowered.cli.rerun import rerun
 from wellpowered.cli.terminal import Stopped, say, stoppable
@@ -16,6 +17,7 @@ from wellpowered.core.errors import WellpoweredError
 
 app.command(demo)
 app.command(rerun)
+app.command(compile_ahead, name="compile")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,7 +1,5 @@
 """One run of a command: its folder of results, its record in run.json, its summary and its progress."""
 
-import logging
-import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -11,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import wellpowered as wp
+from wellpowered.cli.compiling.processes import attend_compiling
 from wellpowered.cli.options import Output
 from wellpowered.cli.progress import progress_bar
 from wellpowered.cli.terminal import say, uninterrupted
@@ -54,7 +53,7 @@ class Run:
         with ExitStack() as stack:
             self._stage = stack.enter_context(staging(self.output.out))
             stack.enter_context(quiet())  # Commands print the checks themselves.
-            stack.enter_context(_announce_compiling())
+            stack.enter_context(attend_compiling(self.command, resolve_threads(self.threads)))
             stack.callback(pyarrow.set_cpu_count, pyarrow.cpu_count())
             pyarrow.set_cpu_count(resolve_threads(self.threads))  # It reads files with a pool of its own.
             self._cleanup = stack.pop_all()
@@ -173,19 +172,3 @@ def _flatten(options: Mapping[str, object]) -> dict[str, object]:
     for name, value in options.items():
         flat |= asdict(value) if is_dataclass(value) and not isinstance(value, type) else {name: value}
     return flat
-
-
-@contextmanager
-def _announce_compiling() -> Iterator[None]:
-    class Once(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            logger.removeHandler(self)
-            say("Compiling for this machine; later runs reuse it.", sys.stderr)
-
-    logger, handler = logging.getLogger("wellpowered.compile"), Once()
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)

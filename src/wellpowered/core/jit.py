@@ -38,7 +38,7 @@ class _AnnounceCompilation(event.Listener):
     def on_start(self, compilation: event.Event) -> None:
         function = compilation.data["dispatcher"].py_func
         if function.__module__.startswith("wellpowered."):
-            logging.getLogger("wellpowered.compile").info("compiling %s", function.__name__)
+            logging.getLogger("wellpowered.compile").info("compiling %s.%s", function.__module__, function.__name__)
 
     def on_end(self, compilation: event.Event) -> None:
         pass

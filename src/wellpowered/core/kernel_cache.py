@@ -20,43 +20,56 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import serialize, types
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, InTreeCacheLocator, UserProvidedCacheLocator
+from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 
 if TYPE_CHECKING:
     from numba.core.base import BaseContext
     from numba.core.codegen import CPUCodegen
-    from numba.core.compiler import CompileResult
 
 SEAL_BYTES = hashlib.sha256().digest_size
 _VERSIONS = (sys.version, numba.__version__, llvmlite.__version__, np.__version__)
+#: Why machine code could not be kept, for each kernel of this process where it could not.
+UNSAVED: list[str] = []
 
 
 class KernelCache(FunctionCache):
-    """Numba chooses the folder, and turns machine code into a pickle and back."""
+    """Numba chooses a folder that can be written, and turns machine code into a pickle and back.
+
+    The folder that it tries first is read in any case: in a container it is often full, and read-only.
+    """
 
     def __init__(self, dispatcher: Dispatcher) -> None:
-        super().__init__(dispatcher.py_func)
-        self._dispatcher = dispatcher
+        self._dispatcher, function = dispatcher, dispatcher.py_func
+        try:
+            super().__init__(function)
+        except (RuntimeError, OSError) as error:
+            self._cache_path = None
+            UNSAVED.append(str(error))
+        locator = UserProvidedCacheLocator if numba.config.CACHE_DIR else InTreeCacheLocator
+        folders = locator(function, inspect.getfile(function)).get_cache_path(), self.cache_path
+        self._folders = [Path(folder) for folder in dict.fromkeys(folders) if folder is not None]
 
     def load_overload(self, sig: object, target_context: "BaseContext") -> object:
         # Numba's method first imports its whole compiler, where machine code needs the runtime only.
         rtsys.initialize(target_context)
-        with suppress(Exception):  # Whatever went wrong, compiling is the answer.
-            path, origin = self._entry(sig, target_context.codegen())  # type: ignore[attr-defined]
-            saved = path.read_bytes()
-            seal, code = saved[:SEAL_BYTES], saved[SEAL_BYTES:]
-            if seal == hashlib.sha256(origin + code).digest():
-                return self._impl.rebuild(target_context, pickle.loads(code))
+        for folder in self._folders:
+            with suppress(Exception):  # Whatever went wrong, compiling is the answer.
+                name, origin = self._entry(sig, target_context.codegen())  # type: ignore[attr-defined]
+                saved = (folder / name).read_bytes()
+                seal, code = saved[:SEAL_BYTES], saved[SEAL_BYTES:]
+                if seal == hashlib.sha256(origin + code).digest():
+                    return CompileResult._rebuild(target_context, *pickle.loads(code))
         return None
 
-    def save_overload(self, sig: object, data: "CompileResult") -> None:
-        if not self._impl.check_cachable(data):
+    def save_overload(self, sig: object, data: CompileResult) -> None:
+        if self.cache_path is None or not self._impl.check_cachable(data):
             return
-        with suppress(Exception):  # The next process compiles again.
-            path, origin = self._entry(sig, data.codegen)
-            code = serialize.dumps(self._impl.reduce(data))
+        try:
+            name, origin = self._entry(sig, data.codegen)
+            path, code = Path(self.cache_path, name), serialize.dumps(self._impl.reduce(data))
             path.parent.mkdir(parents=True, exist_ok=True)
             draft = path.with_suffix(f".{uuid.uuid4().hex[:8]}")
             try:
@@ -64,14 +77,16 @@ class KernelCache(FunctionCache):
                 draft.replace(path)
             finally:
                 draft.unlink(missing_ok=True)
+        except Exception as error:  # The next process compiles again.
+            UNSAVED.append(str(error))
 
-    def _entry(self, signature: object, codegen: "CPUCodegen") -> tuple[Path, bytes]:
-        """The file for a signature on this machine, and a description of all that its code is compiled from."""
+    def _entry(self, signature: object, codegen: "CPUCodegen") -> tuple[str, bytes]:
+        """The file's name for a signature on this machine, and a description of all that its code is compiled from."""
         function = self._dispatcher.py_func
         describe = _Describer(function.__module__)
         target = repr([function.__module__, describe(signature), codegen.magic_tuple(), _VERSIONS])
         name = f"{function.__name__}-{hashlib.sha256(target.encode()).hexdigest()[:16]}.nbc"
-        return Path(self.cache_path, name), repr([target, describe(self._dispatcher)]).encode()
+        return name, repr([target, describe(self._dispatcher)]).encode()
 
 
 class _Describer:

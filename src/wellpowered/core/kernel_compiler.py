@@ -6,7 +6,6 @@ inside each caller. Here a kernel that another kernel calls is only translated, 
 
 import dis
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 
 from llvmlite import binding, ir
@@ -89,8 +88,7 @@ class Kernel(CPUDispatcher):
 
     def __init__(self, function: Callable[..., object], options: dict[str, object]) -> None:
         super().__init__(function, targetoptions=options, pipeline_class=_EntryCompiler)
-        with suppress(RuntimeError, OSError):  # No writable cache folder: compile in each process instead.
-            self._cache = KernelCache(self)
+        self._cache = KernelCache(self)
 
     @cached_property
     def _as_helper(self) -> _Helper:

@@ -1,0 +1,1 @@
+"""Compiling kernels before they are needed, in processes of their own."""

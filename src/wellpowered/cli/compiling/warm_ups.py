@@ -1,0 +1,123 @@
+"""Small runs that make Numba compile. `python -m` of this module runs those that it is given by name."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import wellpowered as wp
+from wellpowered.core.checks import quiet
+from wellpowered.core.kernel_cache import UNSAVED
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+#: Kernels that read cells are compiled for each type of number, and files nearly always hold one of these.
+NUMBER_TYPES = (np.float32, np.float64, np.int32, np.int64)
+#: Two genes in one group of samples.
+COUNTS, ONE_GROUP = np.array([[0.0, 3, 20, 9], [5, 2, 0, 7]]), np.ones((4, 1))
+
+
+def markers() -> None:
+    for cells in _in_every_layout():
+        for method in ("wilcoxon", "t-test", "logreg"):
+            table = wp.markers.rank(cells, "group", method=method, threads=1)
+        wp.markers.rank(cells, "group", genes=cells.var_names[:5], strata="donor", threads=1)
+        wp.markers.rank(cells, "group", reference="background", threads=1)
+        wp.markers.plots.dot_plot(table, cells)
+
+
+def pseudobulk() -> None:
+    for cells in _in_every_layout():
+        wp.de.pseudobulk(cells, "donor", "group", threads=1)
+
+
+def _in_every_layout() -> Iterator["AnnData"]:
+    from anndata import AnnData
+    from scipy import sparse
+
+    made = wp.markers.simulate(cells=240, genes=60, rng=1, threads=1).data
+    counts, obs = sparse.csr_array(made.X).toarray(), made.obs.assign(donor=np.resize([*"abcd"], made.n_obs))
+    for kind in NUMBER_TYPES:
+        values = counts.astype(kind)
+        for matrix in (values, np.asfortranarray(values), sparse.csr_array(values), sparse.csc_array(values)):
+            yield AnnData(matrix, obs, made.var)
+    # Rows out of order, and the wide indices of a very large matrix.
+    for index in (np.int32, np.int64):
+        rows = sparse.csr_array(counts.astype(np.float32))[:, np.arange(made.n_vars)[::-1]]
+        rows.indices, rows.indptr = rows.indices.astype(index), rows.indptr.astype(index)
+        yield AnnData(rows, obs, made.var)
+
+
+def migration() -> None:
+    speeds = wp.migration.simulate(plates=3, wells=2, cells=10, rng=1).data
+    for model in ("default", "cellmig"):
+        fit = wp.migration.fit(speeds, model=model, chains=2, warmup=20, draws=100, rng=1, threads=1)
+        wp.migration.loo(fit, threads=1)
+
+
+def cycle() -> None:
+    values = wp.cycle.simulate(cells=60, features=6, missing=0.05, rng=1).data
+    wp.cycle.fit(values, reference=None, rng=1, threads=1)
+    wp.cycle.test(values.dropna(), reference=None, replicates=20, rng=1, threads=1)
+    genes = wp.cycle.simulate_genes(cells=100, rng=1).data
+    wp.cycle.fit(genes, rng=1, threads=1)
+
+
+def counts() -> None:
+    made = wp.counts.simulate(genes=200, per_group=4, batches=2, rng=1)
+    data = made.data, made.samples
+    wp.counts.overdispersion(*data, "~ group", threads=1)
+    fit = wp.de.fit(*data, "~ batch + group", hidden="auto", threads=1)
+    wp.de.test(fit, threads=1)
+    wp.de.test(fit, test="wald", threads=1)
+    wp.batch.correct(*data, "batch", "~ group", threads=1)
+    wp.batch.correct(*data, "batch", "~ group", method="combat", parametric=False, threads=1)
+    wp.batch.svaseq(*data, "~ group", threads=1)
+
+
+# These reach the last kernels of an analysis of counts without the first, which another process is compiling.
+
+
+def leverages() -> None:
+    from wellpowered.counts.glm import driver
+
+    driver.leverages(COUNTS + 1, ONE_GROUP)
+
+
+def zeros() -> None:
+    from wellpowered.counts.laws.likelihood import Fitted, fit_zinb
+
+    fit_zinb(COUNTS, ONE_GROUP, Fitted(COUNTS + 1, *np.zeros((3, len(COUNTS)))))
+
+
+def scoring() -> None:
+    from wellpowered.de.engines.deseq2.coefficients import scoring_fails
+
+    scoring_fails(COUNTS, ONE_GROUP, np.zeros(len(ONE_GROUP)), np.ones(len(COUNTS)), np.ones(len(COUNTS), bool))
+
+
+def quantiles() -> None:
+    from wellpowered.batch.correct.quantiles import match_quantiles
+
+    law = np.array([5.0]), np.array([0.1])
+    match_quantiles(np.array([4.0]), law, law)
+
+
+WARM_UPS: dict[str, Callable[[], None]] = {
+    each.__name__: each
+    for each in (markers, pseudobulk, migration, cycle, counts, leverages, zeros, scoring, quantiles)
+}
+
+
+def run(names: list[str]) -> None:
+    with quiet(), warnings.catch_warnings(action="ignore"):  # Such small runs rightly draw warnings.
+        for name in names:
+            WARM_UPS[name]()
+
+
+if __name__ == "__main__":
+    run(sys.argv[1:])
+    sys.exit(f"The cache cannot be written: {UNSAVED[0]}" if UNSAVED else 0)
