@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -50,6 +51,19 @@ def command(*arguments):
     """The work of running one of our commands in a process of its own."""
     words = [sys.executable, "-m", "wellpowered", *map(str, arguments), "--out", str(scratch())]
     return lambda: subprocess.run(words, stdout=subprocess.DEVNULL, check=True)
+
+
+def first_run(work):
+    """A command's work, timed once, with no machine code and no list of fonts kept from an earlier run."""
+    os.environ.update(NUMBA_CACHE_DIR=str(scratch()), MPLCONFIGDIR=str(scratch()))
+
+    @cache
+    def once():
+        start = time.perf_counter()
+        work()
+        return Seconds(time.perf_counter() - start)
+
+    return once
 
 
 def measure(contender, *, warm_up):

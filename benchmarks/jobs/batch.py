@@ -24,8 +24,8 @@ def on_logs(make, function):
     return partial(function, np.log2(sim.data + 1), sim.samples)
 
 
-def correct(values, samples, **options):
-    return wp.batch.correct(values, samples, "batch", KEEP, threads=1, **options)
+def correct(values, samples, threads=1, **options):
+    return wp.batch.correct(values, samples, "batch", KEEP, threads=threads, **options)
 
 
 def inmoose(name, values, samples, **options):
@@ -116,4 +116,8 @@ def without_peers(size, shape):
 JOBS = [
     *(job for size, shape in SHAPES.items() for jobs in (with_peers, without_peers) for job in jobs(size, shape)),
     *with_peers("large", COHORT),
-]
+    Job(
+        "batch.correct, ComBat-seq, two threads", "usual", describe(SHAPES["usual"]),
+        partial(in_python, partial(data, SHAPES["usual"]), partial(correct, threads=2)), threads=2,
+    ),
+]  # fmt: skip

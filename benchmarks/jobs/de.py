@@ -3,12 +3,13 @@ from functools import partial
 
 import wellpowered as wp
 from benchmarks import deseq2
-from benchmarks.harness import SHARED, Job, Seconds, command, scratch
+from benchmarks.harness import SHARED, Job, Seconds, command, first_run, scratch
 
 PASILLA = "pasilla, 14,599 x 7"
 AIRWAY = "airway, 64,102 x 8"
 YEAST = "yeast_48x2, 7,126 x 96"
 MELANOMA = "melanoma, 22,168 x 109"
+MONTGOMERY = "montgomery, 12,613 x 20"
 SMALL = "2,000 x 6"
 WIDE = "60,000 x 24"
 HUGE = "20,000 x 1,000"
@@ -19,6 +20,7 @@ REAL = {
     AIRWAY: ("~ cell + dex", ("dex", "trt", "untrt")),
     YEAST: ("~ condition", ("condition", "Snf2", "WT")),
     MELANOMA: ("~ visit", ("visit", "Pre", "On")),
+    MONTGOMERY: ("~ sex", ("sex", "male", "female")),
 }
 SIMULATED = {SMALL: (2_000, 3), WIDE: (60_000, 12), HUGE: (20_000, 500), PAIRED: (2_000, 70)}
 SIZES = {"small": SMALL, "usual": PASILLA, "large": WIDE}
@@ -28,7 +30,9 @@ CELLS = {"small": 3_000, "usual": 50_000, "large": 500_000}
 def study(name):
     """Counts, samples, design and contrast."""
     if name in REAL:
-        return *deseq2.read_bulk(SHARED, name.partition(",")[0]), *REAL[name]
+        counts, samples = deseq2.read_bulk(SHARED, name.partition(",")[0])
+        samples = samples.groupby("sex").head(10) if name == MONTGOMERY else samples
+        return counts[samples.index], samples, *REAL[name]
     genes, replicates = SIMULATED[name]
     data = wp.counts.simulate(genes=genes, per_group=replicates, paired=name == PAIRED, rng=1)
     columns = ["pair", "group"] if name == PAIRED else ["group"]
@@ -133,6 +137,17 @@ def fit_command(name, *options):
     return command("de", "fit", folder / "counts.csv", *words, *options)
 
 
+def against_rscript(name):
+    """The whole wait, on two cores: bare, with the report, and the first time."""
+    peers = {"Rscript with DESeq2": partial(whole_rscript, name)}
+    works = {
+        "wellpowered de fit --no-report, two cores": partial(fit_command, name, "--no-report"),
+        "wellpowered de fit, two cores": partial(fit_command, name),
+        "first run of wellpowered de fit, two cores": lambda: first_run(fit_command(name)),
+    }
+    return [Job(title, "usual", name, work, peers, threads=2) for title, work in works.items()]
+
+
 def transform_command(name):
     return command("de", "transform", deseq2.write_inputs(*study(name)[:2], scratch()) / "counts.csv", "--no-report")
 
@@ -192,6 +207,10 @@ JOBS = [
     *(Job("de.fit and the Wald test", size, name, partial(ours, name, test="wald"), peers(name))
       for name, size in FITS.items()),
     Job("de.fit and de.test, two threads", "large", HUGE, partial(ours, HUGE, 2), threads=2),
+    *(Job("de.fit and the Wald test, two threads", "usual", name, partial(ours, name, 2, "wald"), threads=2)
+      for name in (PASILLA, AIRWAY, YEAST)),
+    *against_rscript(PASILLA),
+    *against_rscript(MONTGOMERY),
     *(
         job
         for size, name in SIZES.items()

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from subprocess import TimeoutExpired
+from subprocess import Popen, TimeoutExpired
 
 import wellpowered
 from wellpowered.cli.compiling.processes import warming_up
@@ -28,7 +28,7 @@ def compile_ahead(*, threads: Threads = None) -> None:
 
     workers, folder = resolve_threads(threads), _cache_folder()
     say(f"Compiling for this kind of processor into {folder}")
-    waiting, running = list(PARTS), {}
+    waiting, running = list(PARTS), dict[str, Popen[str]]()
     with ExitStack() as cleanup:
         while waiting or running:
             if waiting and len(running) < workers:

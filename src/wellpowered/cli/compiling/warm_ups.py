@@ -52,7 +52,7 @@ def _in_every_layout() -> Iterator["AnnData"]:
 
 
 def migration() -> None:
-    speeds = wp.migration.simulate(plates=3, wells=2, cells=10, rng=1).data
+    speeds = wp.migration.simulate(plates=3, wells=2, cells=10, effects=[0.2, -0.2], rng=1).data
     for model in ("default", "cellmig"):
         fit = wp.migration.fit(speeds, model=model, chains=2, warmup=20, draws=100, rng=1, threads=1)
         wp.migration.loo(fit, threads=1)
