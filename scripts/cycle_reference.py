@@ -65,14 +65,17 @@ def whitfield() -> pd.DataFrame:
 
 
 def regress(values: pd.DataFrame, about: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFrame:
-    """For every gene, a negative binomial regression on the cells' angles and on any cell line."""
+    """For every gene, a negative binomial regression on the cycling cells' angles and on any cell line."""
     table = open_cells(values)
     panel, matched = open_panel(table, match(reference, table), None, 1)
     none = np.zeros((len(values), 0))
     guide, refined = learn(panel, matched, none)
     # The drift is doubt about the curves, not about a cell's place on them, and would inflate the slopes.
-    cells = place_cells(replace(guide, ring=refined.ring), panel, none, matched.arcs, 0.9, 1)
-    everything = as_counts(table, slice(None), panel.units)
+    # Every set has all phases, so no other layout is weighed.
+    cells = place_cells(replace(guide, ring=refined.ring, layouts=guide.layouts.dropped()), panel, none, matched.arcs, 0.9, 1)
+    # Resting cells would lower the baselines, and most those of the strongest genes.
+    cycling = np.flatnonzero(cells["p_G0"] < 0.5)
+    cells, about, everything = cells.iloc[cycling], about.iloc[cycling], as_counts(table, cycling, panel.units)
     counted = panel.gauge.measure(
         everything, np.arange(values.shape[1]), values.columns.get_indexer(panel.gauge.features)
     )

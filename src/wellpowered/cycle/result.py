@@ -13,7 +13,6 @@ from wellpowered.cycle.em.model import Model
 from wellpowered.cycle.features.resting import Resting
 from wellpowered.cycle.features.scaling import LESS_VARIABLE, Scaling
 from wellpowered.cycle.guided.guide import Guide
-from wellpowered.cycle.guided.refine import ASSUMED, BASELINES, SPREAD
 from wellpowered.data.matrix.labelled import Labelled
 from wellpowered.data.names import match_cells
 
@@ -21,17 +20,8 @@ SAME_ORDER = 0.95  # in `runs.agreement`
 SAMPLE_CELLS, SAMPLE_FEATURES = 3000, 60
 BY_REFERENCE = "by reference"  # in `scaling.transform`
 REMEDY = "If they were sorted or arrested, fit them together with an unsorted sample, or place them on its fit."
-FOOTINGS = {
-    SPREAD: "The cells fill a ring of the usual size, so their calls do not depend on the reference's baselines.",
-    BASELINES: (
-        "These cells seem to lie in one part of the cycle. Only the reference's baselines say which, and they vary"
-        f" between cell types, so many calls may be wrong, most of all for cells in G1. {REMEDY}"
-    ),
-    ASSUMED: (
-        "The calls assume that these cells come from all phases, and their values cannot show that. If they are all"
-        f" in one phase, most calls are wrong. {REMEDY}"
-    ),
-}
+#: The cells are said to come from all phases if that has this probability.
+SURE = 0.9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,7 +89,7 @@ class Fit(Result, kind="cycle.Fit"):
         calls = self.cells["call"]
         # A sample at rest has no phases to get wrong.
         if (calls == "G0").mean() <= 0.5 or calls.isin(["S", "G2M"]).mean() > 0.01:
-            yield Check.of("phases", guide.footing == SPREAD, FOOTINGS[guide.footing])
+            yield self._judge_phases(guide.layouts.even, probes=guide.probes)
         if guide.anchored:
             yield Check("resting", "ok", "Steady genes show how high the cycle's genes are in a cell that cycles.")
         else:
@@ -108,6 +98,25 @@ class Fit(Result, kind="cycle.Fit"):
                 " all these cells rest, they still get phases. Give all genes, with a reference that has baselines."
             )
             yield Check("resting", "warning", text)
+
+    @staticmethod
+    def _judge_phases(even: float, *, probes: bool) -> Check:
+        if even < 0.5:
+            text = (
+                "These cells seem to lack some phases. Only the reference says which they have, and its levels vary"
+                " between cell types. The probabilities allow for that, so more cells are undetermined."
+            )
+            return Check("phases", "warning", f"{text} {REMEDY}")
+        if probes:
+            text = (
+                "These values seem to come from a panel of probes, which cannot show whether the cells come from all"
+                " phases. The calls assume so, and none is given more than 80%."
+            )
+            return Check("phases", "warning", f"{text} {REMEDY}")
+        if even < SURE:
+            text = f"These cells probably come from all phases ({even:.0%}). Their probabilities allow for the doubt."
+            return Check("phases", "note", f"{text} {REMEDY}")
+        return Check("phases", "ok", "The cells fill a ring, as those from all phases do.")
 
     def _judge_starts(self) -> Iterator[Check]:
         runs = self.runs

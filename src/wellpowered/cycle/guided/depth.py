@@ -19,6 +19,8 @@ from wellpowered.data.matrix.scale import LARGEST_LOG
 DEEPEST = 30.0
 #: Logs that do not show their base are taken as of base 2 if they pass this, as natural logs of expression seldom do.
 LARGEST_NATURAL_LOG = 12.0
+#: Such logs are not this many times the typical value that is above 0. Normalised values of few cells can be.
+LONG_TAIL = 8.0
 #: Genes whose means are this small beside their sds were centred.
 CENTRED = 0.25
 
@@ -74,6 +76,8 @@ def units_of(table: Labelled, gathered: Labelled, log: bool | None) -> Units | N
     elif scale.name == "counts" and (log is not False or sample.max() > LARGEST_LOG):
         return Units("counts")
     elif log or scale.name == "linear" or sample.max() > LARGEST_LOG:
+        return Units("normalised values")
+    elif scale.name == "unknown" and sample.max() > max(LARGEST_NATURAL_LOG, LONG_TAIL * np.median(sample[sample > 0])):
         return Units("normalised values")
     guess = np.log(2) if sample.max() > LARGEST_NATURAL_LOG else 1.0
     return Units("logs", float(scale.log_base or table.log_base or guess), not (scale.log_base or table.log_base))

@@ -11,8 +11,9 @@ from wellpowered.core.results import Record
 from wellpowered.core.threads import blocks, thread_map
 from wellpowered.cycle.guided.calls import call_table, summarise
 from wellpowered.cycle.guided.depth import Counted, Gauge, Units, as_counts, gather, units_of
-from wellpowered.cycle.guided.refine import Prior, Refined, refine
-from wellpowered.cycle.guided.ring import Ladder, Ring, posterior
+from wellpowered.cycle.guided.layouts import Layouts, weigh_layouts
+from wellpowered.cycle.guided.refine import Refined, refine
+from wellpowered.cycle.guided.ring import Ladder, Prior, Ring, posterior
 from wellpowered.cycle.guided.spill import Spill, find_spill
 from wellpowered.cycle.reference.table import Matched, can_place, waves_of
 from wellpowered.data.matrix.arrays import Places
@@ -34,8 +35,13 @@ class Guide(Record, kind="cycle.Guide"):
     #: Whether steady genes showed how high the cycle's genes are in cells that cycle.
     anchored: bool
     spill: Spill | None
-    #: What the calls stand on: "spread", "baselines" or "assumed".
-    footing: str
+    #: The ring takes the cells to come from all phases. These are the other ways in which they may lie.
+    layouts: Layouts
+
+    @property
+    def probes(self) -> bool:
+        """Whether the values seem to come from a panel of probes."""
+        return self.units.guessed and not self.anchored
 
 
 class Panel(NamedTuple):
@@ -107,9 +113,13 @@ def learn(panel: Panel, matched: Matched, known: np.ndarray) -> tuple[Guide, Ref
     refined, shifts = refine(cells, prior), np.zeros((known.shape[1], len(prior.waves)))
     if len(shifts):
         shifts = _shifts(cells, refined.ring, known[rows])
-        refined = refine(_without(cells, known[rows], shifts), prior)
+        cells = _without(cells, known[rows], shifts)
+        refined = refine(cells, prior)
     ring = replace(refined.ring, blur=float(np.hypot(refined.ring.blur, refined.drift)))
-    return Guide(ring, panel.gauge, panel.units, shifts, prior.anchored, panel.spill, refined.footing), refined
+    layouts = weigh_layouts(cells, ring, prior, matched.arcs)
+    guide = Guide(ring, panel.gauge, panel.units, shifts, prior.anchored, panel.spill, layouts)
+    # In a panel of probes, the cells of one phase scatter as widely as those of all.
+    return replace(guide, layouts=layouts.dropped()) if guide.probes else guide, refined
 
 
 def _shifts(cells: Counted, ring: Ring, known: np.ndarray) -> np.ndarray:
@@ -139,15 +149,17 @@ def place_cells(
 ) -> pd.DataFrame:
     def place(rows: slice) -> np.ndarray:
         cells = _without(panel.counted(rows), known[rows], guide.shifts)
-        columns = summarise(guide.ring, Ladder(cells, guide.ring).logliks(guide.ring), arcs, level)
+        columns = summarise(cells, guide.ring, guide.layouts, arcs, level)
         columns[(cells.depth == 0) | np.isnan(cells.counts).all(axis=1)] = np.nan
         return columns
 
-    return call_table(np.concatenate(thread_map(place, blocks(len(known), BLOCK_CELLS), threads)), panel.table.cells)
+    columns = np.concatenate(thread_map(place, blocks(len(known), BLOCK_CELLS), threads))
+    return call_table(columns, panel.table.cells, even=guide.layouts.even, probes=guide.probes)
 
 
 def with_genes(guide: Guide, cycling: np.ndarray, steady: np.ndarray) -> Guide:
     """For cells that have only these of its genes."""
     gauge = Gauge(guide.gauge.features[steady], guide.gauge.usual[steady])
     spill = guide.spill and Spill(guide.spill.centre[steady], guide.spill.slopes[steady][:, cycling])
-    return replace(guide, ring=guide.ring.of_genes(cycling), gauge=gauge, shifts=guide.shifts[:, cycling], spill=spill)
+    ring, layouts = guide.ring.of_genes(cycling), replace(guide.layouts, plane=guide.layouts.plane.of_genes(cycling))
+    return replace(guide, ring=ring, gauge=gauge, shifts=guide.shifts[:, cycling], spill=spill, layouts=layouts)

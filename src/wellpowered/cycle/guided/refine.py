@@ -4,21 +4,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, gammaln, logsumexp, softmax
+from scipy.special import gammaln
 
 from wellpowered.core.random import thin
 from wellpowered.cycle.em.basis import difference
-from wellpowered.cycle.guided.depth import DEEPEST, Counted
-from wellpowered.cycle.guided.ring import ANGLES, CIRCLE, REST, STATES, Ladder, Ring, posterior
-from wellpowered.cycle.guided.scatter import scatter_of
+from wellpowered.cycle.guided.depth import Counted
+from wellpowered.cycle.guided.ring import ANGLES, CIRCLE, FEWEST_BASELINES, REST, STATES, Ladder, Prior, Ring, posterior
 
 #: In the lull and at rest, a cycle gene is this much below its trough, as a log; at rest, give or take RESTING_SD.
 LULL_DROP, RESTING_DROP, RESTING_SD = 0.3, 1.8, 1.5
 #: The genes of cycling cells are, on the whole, no further than this below what the reference expects.
 LOWEST_LEVEL = -0.7
 #: The limits of the factor by which all the reference's strengths are scaled, and its prior sd. Stem cells have a
-#: small ring. Cells gathered in one phase cannot show its size, and a small one would fit inside their scatter.
-LEAST_GAIN, LEAST_GAIN_IF_GATHERED, MOST_GAIN, GAIN_SD = 0.25, 1.0, 2.0, 0.2
+#: small ring.
+LEAST_GAIN, MOST_GAIN, GAIN_SD = 0.25, 2.0, 0.2
 #: Dispersions start here, and this many cells' worth of the typical one steadies each gene's.
 DISPERSION, DISPERSION_CELLS = 0.5, 10.0
 #: Batches and cell types move a gene by about this variance, however steady it is from cell to cell.
@@ -29,34 +28,10 @@ MOST_WEIGHT = 200.0
 ITERATIONS, TOLERANCE = 50, 0.01
 #: The steps in which the curves are free. More would let them drift towards cell types or batches.
 FREE_STEPS = 2
-#: Cells spread round the cycle have a mean within about this of the ring's centre, whose radius is 1.
-SPREAD_CENTRE = 0.2
-#: Those of one phase have it this far out, and the length of their mean direction on the reference's own ring is high.
-GATHERED_RADII = np.array([0.7, 0.9])
-#: The log odds that cells are spread, before the baselines are weighed, at these lengths.
-LENGTHS, ODDS_ON_SPREAD = (0.3, 0.6), (4.0, -1.0)
-ODDS_IF_UNLIKE = 2.0
-FULL_GAIN = 0.75
-#: Cells below this breadth may lie along an arc. A half circle, as
-#: G1 is, has 0.44 of the breadth of its ring, and that ring may have FULL_GAIN.
-NARROW = 0.44 * FULL_GAIN
-#: What the calls stand on: cells that fill the ring, the baselines, or the assumption that cells are spread.
-SPREAD, BASELINES, ASSUMED = "spread", "baselines", "assumed"
 TRUSTS = 0.85 ** np.arange(20)
 SPLITS, JUDGED_CELLS = 2, 500
 #: Expected curvature can be half the true one, where a full step would never settle.
 STEP = 0.8
-
-
-class Prior(NamedTuple):
-    """What the reference says of each gene."""
-
-    waves: np.ndarray
-    wave_precision: np.ndarray  # (gene, 2, 2)
-    baseline: np.ndarray  # NaN where it is not known
-    baseline_sd: np.ndarray
-    #: Whether steady genes have put the baselines on the scale of the data's depths.
-    anchored: bool
 
 
 class Refined(NamedTuple):
@@ -65,7 +40,6 @@ class Refined(NamedTuple):
     converged: bool
     #: The factor by which the reference's strengths were scaled.
     gain: float
-    footing: str = ASSUMED
     #: An error in the angles that the ring's blur leaves out.
     drift: float = 0.0
 
@@ -81,27 +55,14 @@ class Sums(NamedTuple):
 
 
 def refine(cells: Counted, prior: Prior) -> Refined:
-    # Baselines can be wrong for a whole class of genes, so cells that fill a ring of full size are never gathered.
-    refined = _climb(cells, prior, may_gather=False)
-    ring, comparable = refined.ring, _comparable(cells, prior)
-    cycling = posterior(Ladder(cells, ring).logliks(ring), ring.shares)[:, :ANGLES].sum(axis=1) * (cells.depth > 0)
-    scatter = scatter_of(cells, cycling + 1e-9, prior.waves, ring.dispersion)
-    fills = refined.gain >= FULL_GAIN and scatter.least >= (NARROW if comparable else FULL_GAIN)
-    if refined.gain < FULL_GAIN:
-        refined = _climb(cells, prior, may_gather=True)
-    footing = SPREAD if fills else BASELINES if comparable and _gathering(refined.ring) > SPREAD_CENTRE else ASSUMED
+    """The ring, if the cycling cells come from all phases."""
+    refined = _climb(cells, prior)
     drift = _drift(refined.ring, cells.take(thin(len(cells.depth), JUDGED_CELLS)), refined.gain * prior.waves)
-    return refined._replace(ring=_calibrated(refined.ring, cells, prior, refined.gain), footing=footing, drift=drift)
+    return refined._replace(ring=_calibrated(refined.ring, cells, prior, refined.gain), drift=drift)
 
 
-def _comparable(cells: Counted, prior: Prior) -> bool:
-    """Reads of whole transcripts, and probes, favour genes in ways that the reference's baselines do not know."""
-    return prior.anchored and bool(np.median(cells.depth) < 0.99 * DEEPEST)
-
-
-def _climb(cells: Counted, prior: Prior, *, may_gather: bool) -> Refined:
-    ring, centre, baseline_sd = _start(cells, prior, may_gather=may_gather)
-    occupancy, trace, gain = ring.shares[:ANGLES] / ring.shares[:ANGLES].sum(), list[float](), 1.0
+def _climb(cells: Counted, prior: Prior) -> Refined:
+    (ring, centre, baseline_sd), trace, gain = _start(cells, prior), list[float](), 1.0
     ladder, settled, free_steps = Ladder(cells, ring), False, 0
     while free_steps < FREE_STEPS:
         sums = _expect(ladder, ring)
@@ -113,7 +74,7 @@ def _climb(cells: Counted, prior: Prior, *, may_gather: bool) -> Refined:
         if prior.anchored:
             baseline += max(LOWEST_LEVEL - np.nanmean(baseline - prior.baseline), 0)
         troughs = _troughs(baseline, prior)
-        resting, shares = _resting(ring, sums, troughs - RESTING_DROP), _shares(occupancy, sums.cells)
+        resting, shares = _resting(ring, sums, troughs - RESTING_DROP), _shares(sums.cells)
         # Half steps keep the dispersions of a few cells from swinging against the baselines.
         dispersion = np.sqrt(ring.dispersion * sums.dispersion)
         ring = Ring(baseline, waves, troughs - LULL_DROP, resting, dispersion, shares)
@@ -124,10 +85,10 @@ def _troughs(baseline: np.ndarray, prior: Prior) -> np.ndarray:
     return baseline - np.hypot(*prior.waves.T)
 
 
-def _shares(occupancy: np.ndarray, cells: np.ndarray) -> np.ndarray:
+def _shares(cells: np.ndarray) -> np.ndarray:
     """Of each state, given its cells. How cycling cells are spread is not learnt: it would trade with the baselines."""
     shares = np.append(cells[:ANGLES].sum(), cells[ANGLES:]) / cells.sum() + RAREST_STATE
-    return np.append(occupancy * shares[0], shares[1:]) / shares.sum()
+    return np.append(np.full(ANGLES, shares[0] / ANGLES), shares[1:]) / shares.sum()
 
 
 def _log_means(cells: Counted, weights: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -137,7 +98,7 @@ def _log_means(cells: Counted, weights: np.ndarray, expected: np.ndarray) -> tup
     return np.log(counts / depths), 1 / counts
 
 
-def _start(cells: Counted, prior: Prior, *, may_gather: bool) -> tuple[Ring, np.ndarray, np.ndarray]:
+def _start(cells: Counted, prior: Prior) -> tuple[Ring, np.ndarray, np.ndarray]:
     """A ring through the cycling cells, with the mean and the sd of the prior of its baselines."""
     genes, known = len(prior.waves), ~np.isnan(prior.baseline)
     overall = _log_means(cells, np.ones(len(cells.depth)), np.zeros(genes))[0]
@@ -146,66 +107,27 @@ def _start(cells: Counted, prior: Prior, *, may_gather: bool) -> tuple[Ring, np.
     guess = _log_means(cells, levels / cells.depth.clip(1e-9), overall)[0]
     if prior.anchored:
         guess = np.where(known, prior.baseline, guess)
-    even, troughs = np.full(ANGLES, 1 / ANGLES), _troughs(guess, prior)
-    shares, weights = np.append(even, [1, 1]) / 3, np.ones((len(cells.depth), STATES))
+    troughs = _troughs(guess, prior)
+    shares, weights = np.append(np.full(ANGLES, 1 / ANGLES), [1, 1]) / 3, np.ones((len(cells.depth), STATES))
     for _ in range(3):
         resting = _low_enough(_log_means(cells, weights[:, REST], troughs - RESTING_DROP)[0], troughs - RESTING_DROP)
         rough = Ring(guess, prior.waves, troughs - LULL_DROP, resting, np.full(genes, 2 * DISPERSION), shares)
         logliks = Ladder(cells, rough).logliks(rough)
         for _ in range(3):
             weights = posterior(logliks, shares)
-            shares = _shares(even, weights.sum(axis=0))
+            shares = _shares(weights.sum(axis=0))
     cycling = weights[:, :ANGLES].sum(axis=1)
     means, noise = _log_means(cells, cycling, guess)
 
-    level, middle, sd = 0.0, np.zeros(2), np.full(genes, np.inf)
-    if known.sum() >= 10:
-        variance = prior.baseline_sd[known] ** 2 + noise[known]
-        excess = (means - prior.baseline)[known]
-        length = np.hypot(*weights[:, :ANGLES].sum(axis=0) @ CIRCLE) / cycling.sum()
-        odds = float(np.interp(length, LENGTHS, ODDS_ON_SPREAD)) if _comparable(cells, prior) else ODDS_IF_UNLIKE
-        odds = odds if may_gather else np.inf
-        level, middle, misfit = _where_on_average(excess, prior.waves[known], variance, odds, cycling.sum())
-        sd[known] = prior.baseline_sd[known].clip(0.1) * misfit
-    # The von Mises law whose mean is `middle` (Banerjee's approximation).
-    length = min(float(middle @ middle), 0.8)
-    occupancy = np.exp(CIRCLE @ middle * (2 - length) / (1 - length))
-    occupancy = 0.95 * occupancy / occupancy.sum() + 0.05 / ANGLES
-    baseline = means - np.log(occupancy @ np.exp(CIRCLE @ prior.waves.T))
-    lull, shares = _troughs(baseline, prior) - LULL_DROP, _shares(occupancy, shares)
-    ring = Ring(baseline, prior.waves, lull, resting, np.full(genes, DISPERSION), shares)
+    # The mean of a wave's exponential is above its baseline.
+    baseline, level, sd = means - np.log(np.i0(np.hypot(*prior.waves.T))), 0.0, np.full(genes, np.inf)
+    if known.sum() >= FEWEST_BASELINES:
+        precision, excess = 1 / (prior.baseline_sd**2 + noise)[known], (baseline - prior.baseline)[known]
+        level = float(np.average(excess, weights=precision))
+        sd[known] = prior.baseline_sd[known] * max(np.mean(precision * (excess - level) ** 2), 1) ** 0.5
+    lull = _troughs(baseline, prior) - LULL_DROP
+    ring = Ring(baseline, prior.waves, lull, resting, np.full(genes, DISPERSION), _shares(shares))
     return ring, np.where(known, prior.baseline + level, baseline), np.minimum(sd, 3.0)
-
-
-def _where_on_average(
-    excess: np.ndarray, waves: np.ndarray, variance: np.ndarray, odds: float, cells: float
-) -> tuple[float, np.ndarray, float]:
-    """From the genes' excess over their baselines: the cells' level, their mean (cos, sin), and the misfit in sds.
-
-    The mean is 0, but for chance, as far as they are spread round the cycle. `odds` are the prior log odds on that.
-    """
-    design = np.column_stack([np.ones(len(waves)), waves])
-    covariance = np.linalg.inv(design.T @ (design / variance[:, None]) + 1e-6 * np.eye(3))
-    # The mean of a wave's exponential is higher the more the cells are spread.
-    swell = np.log(np.i0(np.hypot(*waves.T)))
-
-    def weigh(radii: np.ndarray, sd: float) -> tuple[float, np.ndarray, float]:
-        """The log evidence for a mean near these radii in any direction, that mean's expectation, and the misfit."""
-        left = excess - (1 - np.mean(radii**2)) * swell
-        estimate = covariance @ (design.T @ (left / variance))
-        misfit = max(float(((left - design @ estimate) ** 2 / variance).sum() / (len(waves) - 3)), 1.0)
-        total, centres = misfit * covariance[1:, 1:] + sd**2 * np.eye(2), np.vstack([CIRCLE * each for each in radii])
-        pulls = (estimate[1:] - centres) @ np.linalg.inv(total)
-        logs = -0.5 * ((pulls * (estimate[1:] - centres)).sum(axis=1) + np.linalg.slogdet(total)[1])
-        return float(logsumexp(logs) - np.log(len(logs))), softmax(logs) @ (centres + sd**2 * pulls), misfit
-
-    by_chance = 0.5 / max(cells, 2)  # The variance of the mean of so many cells, drawn evenly.
-    spread, nearby, _ = weigh(np.zeros(1), (SPREAD_CENTRE**2 + by_chance) ** 0.5)
-    evidence, middle, misfit = weigh(GATHERED_RADII, 0.1)
-    gathered = expit(evidence - spread - odds)
-    middle = gathered * middle + (1 - gathered) * nearby * by_chance / (SPREAD_CENTRE**2 + by_chance)
-    left = excess - waves @ middle - (1 - middle @ middle) * swell
-    return float(np.average(left, weights=1 / variance)), middle, misfit**0.5
 
 
 def _expect(ladder: Ladder, ring: Ring) -> Sums:
@@ -259,16 +181,10 @@ def _curves(
     cross, own = (curvature[:, 0, 1:] * prior.waves).sum(axis=1), curvature[:, 0, 0]
     gain_slope = np.vdot(slope[:, 1:], prior.waves) - cross @ (slope[:, 0] / own)
     gain_curvature = np.einsum("gi,gij,gj", prior.waves, curvature[:, 1:, 1:], prior.waves) - cross @ (cross / own)
-    least = np.interp(_gathering(ring), [0.3, 0.7], [LEAST_GAIN, LEAST_GAIN_IF_GATHERED])
     better = gain + (gain_slope + (1 - gain) / GAIN_SD**2) / (gain_curvature + GAIN_SD**-2)
-    better = float(np.clip(better, least, MOST_GAIN))
+    better = float(np.clip(better, LEAST_GAIN, MOST_GAIN))
     step = (slope[:, 0] - cross * (better - gain)) / own
     return ring.baseline + STEP * step.clip(-1, 1), better * prior.waves, better
-
-
-def _gathering(ring: Ring) -> float:
-    """From 0, if cycling cells are spread evenly round the ring, to 1 if all are at one angle."""
-    return float(np.hypot(*ring.shares[:ANGLES] @ CIRCLE) / ring.shares[:ANGLES].sum())
 
 
 def _resting(ring: Ring, sums: Sums, expected: np.ndarray) -> np.ndarray:
@@ -300,6 +216,8 @@ def _calibrated(ring: Ring, cells: Counted, prior: Prior, gain: float) -> Ring:
     # Errors in the genes' peaks turn all cells alike, which no split of one fit shows. A small ring turns more.
     strengths = (prior.waves**2).sum(axis=1)
     blur = np.hypot(0.1, np.sqrt(strengths @ strengths) / strengths.sum() / min(gain, 1))
+    # The ring's centre is the mean of the cells, which few give poorly.
+    blur = np.hypot(blur, np.sqrt(0.5 / max(len(cells.depth) * ring.shares[:ANGLES].sum(), 2)))
     return replace(ring, trust=float(TRUSTS[(scores + np.log(TRUSTS)).argmax()]), blur=float(blur))
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wellpowered.core.results import Record
-from wellpowered.cycle.em.basis import SINE, grid
+from wellpowered.cycle.em.basis import SINE, difference, grid
 from wellpowered.cycle.guided.depth import Counted
 
 ANGLES = 32
@@ -26,6 +26,21 @@ LEVEL_SD = 0.3
 RUNG, REACH = 0.2, 4
 #: Counts are held within this multiple of a gene's highest mean, plus a few, so no one gene decides a cell.
 CEILING, FEW = 4.0, 3.0
+#: How far, in radians, the start of a phase may lie from the reference's. Studies of sorted cells differ this much.
+CUT_SD = 0.3
+#: With fewer known baselines than this, all come from the data.
+FEWEST_BASELINES = 10
+
+
+class Prior(NamedTuple):
+    """What the reference says of each gene."""
+
+    waves: np.ndarray
+    wave_precision: np.ndarray  # (gene, 2, 2)
+    baseline: np.ndarray  # NaN where it is not known
+    baseline_sd: np.ndarray
+    #: Whether steady genes have put the baselines on the scale of the data's depths.
+    anchored: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +130,12 @@ class Ladder:
         for band, joint, _ in self.joint(ring):
             logliks[band.rows] = np.log(joint.sum(axis=0)).T
         return logliks
+
+
+def blurred(sd: float) -> np.ndarray:
+    """(angle, angle): where a normal error moves a cell."""
+    weights = np.exp(-0.5 * (difference(grid(ANGLES)[:, None], grid(ANGLES)) / sd) ** 2)
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def posterior(logliks: np.ndarray, shares: np.ndarray) -> np.ndarray:

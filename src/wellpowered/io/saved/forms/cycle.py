@@ -7,10 +7,6 @@ def _add_guide(stored: Stored) -> None:
     stored.values |= {"guide": None, "resting": None}
 
 
-def _add_footing(stored: Stored) -> None:
-    stored.values["footing"] = "assumed"
-
-
 def _add_draws(stored: Stored) -> None:
     stored.values["draws"] = {}
 
@@ -25,13 +21,10 @@ FORMS = {
         migrations={2: _add_guide},
     ),
     "cycle.Gauge": Form("cycle.guided.depth:Gauge", version=1, fields="features usual"),
-    "cycle.Guide": Form(
-        "cycle.guided.guide:Guide",
-        version=2,
-        fields="ring gauge units shifts anchored spill footing",
-        migrations={2: _add_footing},
-    ),
+    "cycle.Guide": Form("cycle.guided.guide:Guide", version=1, fields="ring gauge units shifts anchored spill layouts"),
+    "cycle.Layouts": Form("cycle.guided.layouts:Layouts", version=1, fields="plane probabilities occupancy places errors"),
     "cycle.Model": Form("cycle:Model", version=1, fields="loadings variance basis known sized"),
+    "cycle.Plane": Form("cycle.guided.plane:Plane", version=1, fields="rates waves dispersion"),
     "cycle.Resting": Form("cycle.features.resting:Resting", version=1, fields="shifts axes means covariances share"),
     "cycle.Ring": Form(
         "cycle.guided.ring:Ring", version=1, fields="baseline waves lull resting dispersion shares trust blur"

@@ -1,0 +1,72 @@
+"""Where cells lie in the plane of the cycle, about their own mean, whatever the genes' baselines are."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from wellpowered.core.results import Record
+from wellpowered.cycle.guided.depth import Counted
+from wellpowered.cycle.guided.ring import CEILING, FEW
+
+#: Keeps a cell with no counts at the centre, with a wide error.
+RIDGE = 0.1
+
+
+class Scatter(NamedTuple):
+    #: Of the cells' true places. An even ring of the reference's size has about half the identity.
+    covariance: np.ndarray
+    #: The covariance of the error in a typical cell's place.
+    noise: np.ndarray
+    #: How many cells of equal weight these are worth.
+    cells: float
+
+
+@dataclass(frozen=True, eq=False)
+class Plane(Record, kind="cycle.Plane"):
+    """A cell's place is one scoring step from the mean cell, in a regression on a level and the genes' waves."""
+
+    #: Each gene's mean count for a depth of 1.
+    rates: np.ndarray
+    waves: np.ndarray
+    dispersion: np.ndarray
+
+    @classmethod
+    def through(cls, cells: Counted, weights: np.ndarray, waves: np.ndarray, dispersion: np.ndarray) -> "Plane":
+        depths = (weights * cells.depth) @ ~np.isnan(cells.counts)
+        return cls((weights @ np.nan_to_num(cells.counts) + 0.5) / (depths + 0.5), waves, dispersion)
+
+    def of_genes(self, genes: np.ndarray) -> "Plane":
+        return replace(self, rates=self.rates[genes], waves=self.waves[genes], dispersion=self.dispersion[genes])
+
+    def places(self, cells: Counted) -> tuple[np.ndarray, np.ndarray]:
+        """(cell, 2), and the covariances of their errors."""
+        means = cells.depth.astype(np.float32)[:, None] * self.rates.astype(np.float32)
+        damping = 1 / (1 + self.dispersion.astype(np.float32) * means)
+        slopes = (np.minimum(cells.counts, CEILING * means + FEW) - means) * damping
+        if (missing := np.isnan(slopes)).any():
+            slopes[missing] = damping[missing] = 0
+        design = np.column_stack([np.ones(len(self.waves)), self.waves]).astype(np.float32)
+        information = (means * damping) @ (design[:, :, None] * design[:, None]).reshape(-1, 9)
+        errors = np.linalg.inv(information.reshape(-1, 3, 3) + RIDGE * np.eye(3))[:, 1:]
+        return np.einsum("sij,sj->si", errors, slopes @ design), errors[:, :, 1:]
+
+    def expected(self, ratios: np.ndarray, depth: float) -> np.ndarray:
+        """The places of cells of this depth whose genes, on the last axis, are these multiples of the mean."""
+        counts = (depth * self.rates * ratios).reshape(-1, len(self.rates)).astype(np.float32)
+        cells = Counted(counts, np.full(len(counts), depth), np.zeros(len(counts)))
+        return self.places(cells)[0].reshape(*ratios.shape[:-1], 2)
+
+    def scatter(self, cells: Counted, weights: np.ndarray) -> Scatter:
+        """Each half of the genes places every cell. The covariance of the two is free of their noise."""
+        order = np.argsort(np.arctan2(*self.waves.T), kind="stable")
+        (first, errors), (second, others) = (
+            self.of_genes(genes).places(cells._replace(counts=cells.counts[:, genes]))
+            for genes in (order[::2], order[1::2])
+        )
+        errors = (errors + others) / 4
+        shares = weights / (0.5 + np.trace(errors, axis1=1, axis2=2))  # Shallow cells say little.
+        shares /= shares.sum()
+        products = ((first - shares @ first).T * shares) @ (second - shares @ second)
+        worth = max(1 / (shares @ shares), 2.0)
+        return Scatter((products + products.T) / 2 * worth / (worth - 1), np.tensordot(shares, errors, 1), worth)
