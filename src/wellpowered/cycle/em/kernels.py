@@ -10,15 +10,14 @@ from wellpowered.stats.special import exp
 
 @kernel(fastmath=VECTORISE | {"nnan"})
 def weigh_classes(
-    linear: np.ndarray, offset: np.ndarray, values: np.ndarray, weights: np.ndarray, means: np.ndarray
+    linear: np.ndarray, offset: np.ndarray, values: np.ndarray, weights: np.ndarray, means: np.ndarray, row: np.ndarray
 ) -> float:
     """Class k of cell s has weight proportional to exp(linear[s] . values[:, k] + offset[s, k]).
 
     One row of `offset` serves all cells, and one row of `weights` gets their sum. `means` gets each cell's
-    mean of `values`. Returns the sum over cells of the log of the total weight.
+    mean of `values`, and `row` is room for one cell's weights. Returns the sum over cells of the log of the total weight.
     """
     functions, classes = values.shape
-    row = np.empty(classes)
     loglik = 0.0
     for cell in range(linear.shape[0]):
         own_offset = offset[min(cell, offset.shape[0] - 1)]

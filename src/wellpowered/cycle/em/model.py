@@ -19,7 +19,7 @@ from wellpowered.cycle.em.basis import TURN, Basis, best_turn, grid, tables
 from wellpowered.cycle.em.kernels import weigh_classes
 from wellpowered.stats.least_squares import estimator
 
-BLOCK_CELLS = 2048
+BLOCK_CELLS = 4096
 MOST_CLASSES = 1024
 PEAK_CLASSES = 1440
 FORBIDDEN = -1e200  # The log weight of a class that a cell cannot be in.
@@ -102,8 +102,14 @@ class Block:
         return np.einsum("ij,ij->j", self.values, self.values), self.values.T @ self.known, self.known.T @ self.known
 
 
+def even_blocks(cells: int, most: int, *, alone: int) -> list[slice]:
+    """An even number of blocks of one size, so that two threads end together; or one, of up to `alone` cells."""
+    count = 2 * -(-cells // (2 * most)) if cells > alone else 1
+    return blocks(cells, max(-(-cells // count), 1))
+
+
 def split(values: np.ndarray, known: np.ndarray, angles: np.ndarray | None = None) -> list[Block]:
-    rows = blocks(len(values), BLOCK_CELLS)
+    rows = even_blocks(len(values), BLOCK_CELLS, alone=BLOCK_CELLS)
     return [Block(values[each], known[each], None if angles is None else angles[each]) for each in rows]
 
 
@@ -181,5 +187,5 @@ def weigh(basis: Basis, given: Conditional, classes: int, angles: np.ndarray | N
         offset = np.where(allowed | np.isnan(angles)[:, None], offset, FORBIDDEN)
         free = int(np.isnan(angles).sum())
     weights, means = np.zeros((cells if by_cell else 1, classes)), np.empty_like(given.linear)
-    loglik = weigh_classes(given.linear, offset, table.values, weights, means)
+    loglik = weigh_classes(given.linear, offset, table.values, weights, means, np.empty(classes))
     return Posterior(loglik + given.constant - free * np.log(classes), weights, means)

@@ -113,12 +113,13 @@ def search(
             start = start.turned_to(np.nan_to_num(np.exp(1j * settings.held))).rebased(SINE)
         return climb(problem, start, iterations, tolerance)
 
-    options = [Starts(*sample, nuisance) for nuisance in settings.candidates]
+    options = thread_map(lambda nuisance: Starts(*sample, nuisance), settings.candidates, workers)
     trials, streams = [], spawn(rng, settings.starts + 1)
-    for option in options if len(options) > 1 else ():
-        planes = [option(number, streams[0]) for number in range(len(option.pairs))]
-        rough = thread_map(lambda start: from_start(start, TRIAL_ITERATIONS, TRIAL_TOLERANCE), planes, workers)
-        loglik = max(run.loglik for run in rough)
+    tried = options if len(options) > 1 else []
+    planes = [option(number, streams[0]) for option in tried for number in range(len(option.pairs))]
+    rough = iter(thread_map(lambda start: from_start(start, TRIAL_ITERATIONS, TRIAL_TOLERANCE), planes, workers))
+    for option in tried:
+        loglik = max(next(rough).loglik for _ in option.pairs)
         parameters = option.nuisance.sized + option.nuisance.factors * values.shape[1]
         trials.append((*option.nuisance, loglik, parameters * np.log(len(rows)) - 2 * loglik))
     starts = options[int(np.argmin([bic for *_, bic in trials])) if trials else 0]

@@ -2,6 +2,7 @@
 covariance, whose means are linear in a table of functions of the class."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,18 @@ BLUR = 0.02
 END = 3
 
 
+class Room(NamedTuple):
+    """What a climb works in. Arrays that a kernel makes for itself take long to compile."""
+
+    moments: np.ndarray  # of the points
+    work: np.ndarray
+    scaled: np.ndarray  # the means, whitened by the noise
+    gram: np.ndarray
+    vector: np.ndarray
+    shares: np.ndarray
+    pull: np.ndarray
+
+
 @kernel(fastmath=VECTORISE)
 def _weigh(
     points: np.ndarray, means: np.ndarray, factor: np.ndarray, shares: np.ndarray, work: np.ndarray, sums: np.ndarray
@@ -23,7 +36,7 @@ def _weigh(
     """sums[k] = the weight of class k, then its weighted sum of points. Returns the log-likelihood less constants."""
     cells, classes = points.shape[1], len(shares)
     a, b, c, d, total = work[classes], work[classes + 1], work[classes + 2], work[classes + 3], work[classes + 4]
-    for row in range(DIMENSIONS):  # Whiten by the noise, so that a density is a plain distance.
+    for row in range(len(points)):  # Whiten by the noise, so that a density is a plain distance.
         whitened, scale = work[classes + row], 1.0 / factor[row, row]
         for cell in range(cells):
             whitened[cell] = points[row, cell] * scale
@@ -66,7 +79,6 @@ def _between_ends(table: np.ndarray, column: int) -> float:
     return total / END
 
 
-@kernel
 def fit_shape(
     points: np.ndarray,
     table: np.ndarray,
@@ -82,16 +94,34 @@ def fit_shape(
     `points` is (dimension, cell) and `table` (class, function). The two ends are held at least `gap` times the
     curve's length apart. Leaves the new `sums`, the classes' `means` and the Cholesky `factor` of the noise.
     """
-    cells, (classes, functions) = points.shape[1], table.shape
-    work, scaled = np.empty((classes + DIMENSIONS + 1, cells)), np.empty((classes, DIMENSIONS))
-    moments, gram = np.empty((DIMENSIONS, DIMENSIONS)), np.empty((functions, functions))
-    vector, shares, pull = np.empty(functions), np.empty(classes), np.empty((classes, 1))
-    for row in range(DIMENSIONS):
-        for column in range(DIMENSIONS):
-            moment = 0.0
-            for cell in range(cells):
-                moment += points[row, cell] * points[column, cell]
-            moments[row, column] = moment
+    classes, functions = table.shape
+    room = Room(
+        moments=points @ points.T,
+        work=np.empty((classes + DIMENSIONS + 1, points.shape[1])),
+        scaled=np.empty((classes, DIMENSIONS)),
+        gram=np.empty((functions, functions)),
+        vector=np.empty(functions),
+        shares=np.empty(classes),
+        pull=np.empty((classes, 1)),
+    )
+    return _climb(points, table, sums, free_shares, gap, iterations, means, factor, room)
+
+
+@kernel
+def _climb(
+    points: np.ndarray,
+    table: np.ndarray,
+    sums: np.ndarray,
+    free_shares: bool,
+    gap: float,
+    iterations: int,
+    means: np.ndarray,
+    factor: np.ndarray,
+    room: Room,
+) -> float:
+    moments, work, scaled, gram, vector, shares, pull = room
+    # Loops of a constant length would be unrolled, which takes long to compile.
+    (dimensions, cells), (classes, functions) = points.shape, table.shape
     loglik, stretch = -1e300, 0.0
     for iteration in range(iterations):
         for row in range(functions):
@@ -101,10 +131,10 @@ def fit_shape(
                     product += sums[k, 0] * table[k, row] * table[k, column]
                 gram[row, column] = product
         cholesky(gram)
-        for target in range(DIMENSIONS + 1):  # The last is the cheapest way to move the two ends apart.
+        for target in range(dimensions + 1):  # The last is the cheapest way to move the two ends apart.
             for row in range(functions):
-                vector[row] = _between_ends(table, row) if target == DIMENSIONS else 0.0
-                for k in range(classes * (target < DIMENSIONS)):
+                vector[row] = _between_ends(table, row) if target == dimensions else 0.0
+                for k in range(classes * (target < dimensions)):
                     vector[row] += table[k, row] * sums[k, target + 1]
             solve_lower(gram, vector)
             solve_transposed(gram, vector)
@@ -112,10 +142,10 @@ def fit_shape(
                 pull[k, 0] = 0.0
                 for row in range(functions):
                     pull[k, 0] += table[k, row] * vector[row]
-                if target < DIMENSIONS:
+                if target < dimensions:
                     means[k, target] = pull[k, 0]
         for attempt in range(2):
-            for row in range(DIMENSIONS):
+            for row in range(dimensions):
                 for column in range(row + 1):
                     scatter = moments[row, column]
                     for k in range(classes):
@@ -125,21 +155,21 @@ def fit_shape(
             log_determinant = cholesky(factor)
             length = 0.0
             for k in range(classes):
-                for row in range(DIMENSIONS):
+                for row in range(dimensions):
                     scaled[k, row] = means[k, row]
                 solve_lower(factor, scaled[k])
                 squares = 0.0
-                for row in range(DIMENSIONS):
+                for row in range(dimensions):
                     squares += (scaled[k, row] - scaled[max(k - 1, 0), row]) ** 2
                 length += math.sqrt(squares)
             squares = 1e-24
-            for row in range(DIMENSIONS):
+            for row in range(dimensions):
                 squares += _between_ends(scaled, row) ** 2
             stretch = gap * length / math.sqrt(squares) - 1.0
             if attempt or stretch <= 0.0:
                 break
-            for row in range(DIMENSIONS):
-                shift = stretch * _between_ends(means, row) / _between_ends(pull, 0)
+            for row in range(dimensions):
+                shift = stretch * _between_ends(means, row) / _between_ends(pull, pull.shape[1] - 1)
                 for k in range(classes):
                     means[k, row] += shift * pull[k, 0]
         for k in range(classes):

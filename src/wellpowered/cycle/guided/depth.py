@@ -48,6 +48,13 @@ class Counted(NamedTuple):
     def take(self, rows: Places) -> "Counted":
         return Counted(*(each[rows] for each in self))
 
+    def totals(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By gene, the weighted sums of the counts, and of the depths of the cells in which it is not missing."""
+        counts, depths = weights.astype(np.float32) @ self.counts, np.full(self.counts.shape[1], weights @ self.depth)
+        if np.isnan(counts).any():
+            return weights @ np.nan_to_num(self.counts), (weights * self.depth) @ ~np.isnan(self.counts)
+        return counts.astype(np.float64), depths
+
 
 def gather(table: Labelled, columns: np.ndarray, threads: int) -> Labelled:
     """Some columns, in rising order, in memory. It takes one pass, and a sparse matrix stays sparse."""
@@ -118,9 +125,10 @@ class Gauge(Record, kind="cycle.Gauge"):
 
     @classmethod
     def learn(cls, features: pd.Index, counts: np.ndarray) -> "Gauge":
-        seen, filled = ~np.isnan(counts), np.nan_to_num(counts).astype(np.float64)
-        totals = filled.sum(axis=1, keepdims=True)
-        usual = (filled / np.where(totals > 0, totals, 1)).sum(axis=0) / seen.sum(axis=0).clip(1)
+        filled = np.fmax(counts, 0)
+        totals = filled.sum(axis=1)
+        shares = (1 / np.where(totals > 0, totals, 1)) @ filled
+        usual = shares / (len(counts) - np.isnan(counts).sum(axis=0)).clip(1)
         return cls(features, usual / (np.median(usual[usual > 0]) if usual.any() else 1))
 
     def measure(self, block: np.ndarray, wanted: np.ndarray, steady: np.ndarray) -> Counted:

@@ -74,14 +74,14 @@ def fit_by_reference(opened: Opened, covariates: Covariates, level: float, threa
         notes.append("Took out strong factors that the cycle's genes share with the panel's other genes.")
     coding, known = learn_codings(table, covariates, np.ones((len(table.cells), 0)), notes)
     with serial_blas():
-        guide, refined = learn(panel, matched, known)
+        guide, refined = learn(panel, matched, known, threads)
         cells = place_cells(guide, panel, known, matched.arcs, level, threads)
 
     placed = cells["angle"].notna().to_numpy()
     cycling = placed & (cells["p_G0"] < 0.5).to_numpy()
     rows = np.flatnonzero(cycling if cycling.sum() >= FEWEST_CELLS else placed)
     rows = rows[thin(len(rows), SAMPLE_CELLS)]
-    model, standard, mean, sd = _in_sds(guide.ring, panel.counted(rows), cells.iloc[rows])
+    model, logs, mean, sd = _in_sds(guide.ring, panel.sampled(rows, threads), cells.iloc[rows])
     names = panel.table.features[panel.cycling]
     by_feature = feature_columns(model) | {
         "mean": mean,
@@ -100,7 +100,9 @@ def fit_by_reference(opened: Opened, covariates: Covariates, level: float, threa
         traces=pd.DataFrame({"start": 1, "iteration": np.arange(1, steps + 1), "loglik": refined.trace}),
         run_features=pd.DataFrame({"start": 1, "feature": names, **curve_columns(model)}),
         trials=pd.DataFrame(columns=["size", "factors", "loglik", "bic"], dtype=float),
-        sample=pd.DataFrame(standard[:, clearest].astype(np.float32), columns=names[clearest]),
+        sample=pd.DataFrame(
+            ((logs[:, clearest] - mean[clearest]) / sd[clearest]).astype(np.float32), columns=names[clearest]
+        ),
         sample_rows=rows,
         loglik=loglik,
         converged=refined.converged,
@@ -116,14 +118,18 @@ def fit_by_reference(opened: Opened, covariates: Covariates, level: float, threa
 
 
 def _in_sds(ring: Ring, counted: Counted, cells: pd.DataFrame) -> tuple[Model, np.ndarray, np.ndarray, np.ndarray]:
-    """The curves as sines of standardised logs, which plots and pilots take; those logs; and their means and sds."""
+    """The curves as sines of standardised logs, which plots and pilots take; the logs; and their means and sds."""
     depth = np.median(counted.depth)
-    logs = np.log1p(counted.counts * (depth / counted.depth[:, None]))
+    logs = np.log(1 + counted.counts * (depth / counted.depth[:, None]).astype(np.float32))
     waves = np.log1p(depth * np.exp(ring.profiles()[:ANGLES])).T @ CIRCLE * (2 / ANGLES)
-    left = pd.DataFrame(logs - (SINE(cells["angle"].to_numpy()) * cells[["confidence"]].to_numpy()) @ waves.T)
-    mean, variance = left.mean().fillna(0).to_numpy(), left.var().fillna(1).to_numpy().clip(1e-4)
+    points = SINE(cells["angle"].to_numpy()) * cells[["confidence"]].to_numpy()
+    left, seen = logs - points.astype(np.float32) @ waves.T.astype(np.float32), ~np.isnan(logs)
+    left[~seen], shown = 0, seen.sum(axis=0)
+    mean = left.sum(axis=0, dtype=np.float64) / shown.clip(1)
+    squares = np.einsum("sg,sg->g", left, left, dtype=np.float64) - shown * mean**2
+    variance = np.where(shown > 1, squares / (shown - 1).clip(1), 1).clip(1e-4)
     sd = np.sqrt(variance + (waves**2).sum(axis=1) / 2)
-    return Model(waves / sd[:, None], variance / sd**2, SINE, known=0, sized=False), (logs - mean) / sd, mean, sd
+    return Model(waves / sd[:, None], variance / sd**2, SINE, known=0, sized=False), logs, mean, sd
 
 
 def place_by_reference(

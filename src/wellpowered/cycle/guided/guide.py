@@ -8,12 +8,13 @@ import pandas as pd
 
 from wellpowered.core.random import thin
 from wellpowered.core.results import Record
-from wellpowered.core.threads import blocks, thread_map
+from wellpowered.core.threads import thread_map
+from wellpowered.cycle.em.model import even_blocks
 from wellpowered.cycle.guided.calls import call_table, summarise
 from wellpowered.cycle.guided.depth import Counted, Gauge, Units, as_counts, gather, units_of
 from wellpowered.cycle.guided.layouts import Layouts, weigh_layouts
 from wellpowered.cycle.guided.refine import Refined, refine
-from wellpowered.cycle.guided.ring import Ladder, Prior, Ring, posterior
+from wellpowered.cycle.guided.ring import FEWEST_SHARED, Ladder, Prior, Ring, posterior, shares_of
 from wellpowered.cycle.guided.spill import Spill, find_spill
 from wellpowered.cycle.reference.table import Matched, can_place, waves_of
 from wellpowered.data.matrix.arrays import Places
@@ -61,6 +62,10 @@ class Panel(NamedTuple):
             return cells
         return self.spill.remove(cells, self.gauge.measure(block, self.steady, self.steady))
 
+    def sampled(self, rows: np.ndarray, threads: int) -> Counted:
+        """`counted`, shared among threads."""
+        return Counted(*map(np.concatenate, zip(*thread_map(self.counted, shares_of(rows), threads), strict=True)))
+
 
 def open_panel(table: Labelled, matched: Matched, log: bool | None, threads: int) -> tuple[Panel, Matched] | None:
     """With the genes that have values. None if those cannot place cells, or if the values were centred."""
@@ -74,12 +79,13 @@ def open_panel(table: Labelled, matched: Matched, log: bool | None, threads: int
     if (units := units_of(table, gathered, log)) is None:
         return None
     cycling, steady = np.searchsorted(columns, cycling), np.searchsorted(columns, steady)
-    counts = as_counts(gathered, thin(len(table.cells), FITTED_CELLS), units)
+    shares = shares_of(thin(len(table.cells), FITTED_CELLS))
+    counts = np.concatenate(thread_map(lambda rows: as_counts(gathered, rows, units), shares, threads))
     # A gene that no cell shows may not have been measured, or mapped.
-    shown = (counts[:, cycling] > 0).any(axis=0)
+    shown = (counts > 0).any(axis=0)[cycling]
     if not can_place(matched.cycling[shown]):
         shown = ~np.isnan(counts[:, cycling]).all(axis=0)
-    gauge = Gauge.learn(gathered.features[steady], counts[:, steady])
+    gauge = Gauge.learn(gathered.features[steady], counts.take(steady, axis=1))
     if not can_place(matched.cycling[shown]) or not gauge.usual.any():
         return None
     spill = None
@@ -107,16 +113,17 @@ def _prior(matched: Matched, gauge: Gauge) -> Prior:
     return Prior(waves_of(genes), np.asarray(precision), baseline, genes["baseline_sd"].to_numpy().clip(0.1), anchored)
 
 
-def learn(panel: Panel, matched: Matched, known: np.ndarray) -> tuple[Guide, Refined]:
+def learn(panel: Panel, matched: Matched, known: np.ndarray, threads: int) -> tuple[Guide, Refined]:
     rows = thin(len(known), FITTED_CELLS)
-    cells, prior = panel.counted(rows), _prior(matched, panel.gauge)
-    refined, shifts = refine(cells, prior), np.zeros((known.shape[1], len(prior.waves)))
+    threads = min(threads, len(shares_of(rows)))
+    cells, prior = panel.sampled(rows, threads), _prior(matched, panel.gauge)
+    refined, shifts = refine(cells, prior, threads), np.zeros((known.shape[1], len(prior.waves)))
     if len(shifts):
         shifts = _shifts(cells, refined.ring, known[rows])
         cells = _without(cells, known[rows], shifts)
-        refined = refine(cells, prior)
+        refined = refine(cells, prior, threads)
     ring = replace(refined.ring, blur=float(np.hypot(refined.ring.blur, refined.drift)))
-    layouts = weigh_layouts(cells, ring, prior, matched.arcs)
+    layouts = weigh_layouts(cells, ring, prior, matched.arcs, threads)
     guide = Guide(ring, panel.gauge, panel.units, shifts, prior.anchored, panel.spill, layouts)
     # In a panel of probes, the cells of one phase scatter as widely as those of all.
     return replace(guide, layouts=layouts.dropped()) if guide.probes else guide, refined
@@ -153,7 +160,7 @@ def place_cells(
         columns[(cells.depth == 0) | np.isnan(cells.counts).all(axis=1)] = np.nan
         return columns
 
-    columns = np.concatenate(thread_map(place, blocks(len(known), BLOCK_CELLS), threads))
+    columns = np.concatenate(thread_map(place, even_blocks(len(known), BLOCK_CELLS, alone=FEWEST_SHARED), threads))
     return call_table(columns, panel.table.cells, even=guide.layouts.even, probes=guide.probes)
 
 

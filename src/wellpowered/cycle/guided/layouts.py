@@ -16,7 +16,17 @@ from wellpowered.cycle.em.basis import TURN, difference, grid
 from wellpowered.cycle.em.summaries import arc_shares
 from wellpowered.cycle.guided.depth import Counted
 from wellpowered.cycle.guided.plane import Plane, Scatter
-from wellpowered.cycle.guided.ring import ANGLES, CIRCLE, CUT_SD, FEWEST_BASELINES, Ladder, Prior, Ring, blurred, posterior
+from wellpowered.cycle.guided.ring import (
+    ANGLES,
+    CIRCLE,
+    CUT_SD,
+    FEWEST_BASELINES,
+    Prior,
+    Ring,
+    blurred,
+    logliks_of,
+    posterior,
+)
 
 #: The prior probabilities of samples of all phases, of sorted ones, and of those arrested at some point.
 ALL_PHASES, ARRESTED = 0.75, 0.05
@@ -68,7 +78,9 @@ class Layouts(Record, kind="cycle.Layouts"):
         """(cell, angle) and (cell, phase), summed over these layouts by their probabilities."""
         angles, phases = np.zeros((ANGLES, len(cells.depth)), np.float32), np.zeros((3, len(cells.depth)), np.float32)
         places, noise = self.plane.places(cells)
-        for chance, shares, points, error in zip(self.probabilities, self.occupancy, self.places, self.errors, strict=True):
+        for chance, shares, points, error in zip(
+            self.probabilities, self.occupancy, self.places, self.errors, strict=True
+        ):
             (xx, xy), (_, yy) = (noise / trust + error).transpose(1, 2, 0)
             # The inverse of each cell's 2 x 2 covariance makes its log-likelihood linear in x, y and their products.
             pulls = [yy * places[:, 0] - xy * places[:, 1], xx * places[:, 1] - xy * places[:, 0], -yy / 2, xy, -xx / 2]
@@ -138,20 +150,22 @@ def _scatter_loglik(seen: Scatter, expected: np.ndarray) -> np.ndarray:
     return _log_t((seen.covariance - expected)[..., rows, columns], by_chance + wishart(expected) / MOST_CELLS)
 
 
-def weigh_layouts(cells: Counted, ring: Ring, prior: Prior, arcs: np.ndarray) -> Layouts:
+def weigh_layouts(cells: Counted, ring: Ring, prior: Prior, arcs: np.ndarray, threads: int) -> Layouts:
     """Arrays run over (gain, layout, ...)."""
-    states = posterior(Ladder(cells, ring).logliks(ring), ring.shares)
+    states = posterior(logliks_of(cells, ring, threads), ring.shares)
     cycling = states[:, :ANGLES].sum(axis=1) * (cells.depth > 0) + 1e-9
     plane = Plane.through(cells, cycling, prior.waves, ring.dispersion)
-    seen, (chances, by_phase) = plane.scatter(cells, cycling), _candidates(arcs)
+    seen, (chances, by_phase) = plane.scatter(cells, cycling, threads), _candidates(arcs)
     occupancy = by_phase.sum(axis=2)
-    gains, depth = np.repeat(list(GAINS), len(FLATNESSES)), float(cycling @ cells.depth)
-    curves = np.exp(gains[:, None, None] * (CIRCLE @ prior.waves.T))
-    means = occupancy @ curves
+    gains, depth = np.array(list(GAINS)), float(cycling @ cells.depth)
+    curves = np.exp(gains[:, None, None] * (CIRCLE @ prior.waves.T), dtype=np.float32)
+    means = occupancy.astype(np.float32) @ curves
     places = plane.expected(curves[:, None] / means[:, :, None], depth / cycling.sum())
-    places[..., 1] *= np.tile(FLATNESSES, len(GAINS))[:, None, None]
+    # From here each gain stands once for each flatness.
+    places = np.vstack([places * [1, flatness] for flatness in FLATNESSES])
+    gains, means = np.tile(gains, len(FLATNESSES)), np.vstack([means] * len(FLATNESSES))
     centred = places - np.einsum("la,glai->gli", occupancy, places)[:, :, None]
-    along_ring = np.einsum("la,glai,glaj->glij", occupancy, centred, centred)
+    along_ring = (occupancy[:, :, None] * centred).mT @ centred
     logs = np.log(np.outer([GAINS[gain] for gain in gains], chances))
     if (known := ~np.isnan(prior.baseline)).sum() >= FEWEST_BASELINES:
         offset = _offset(plane, prior, depth)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wellpowered.core.results import Record
+from wellpowered.core.threads import thread_map
 from wellpowered.cycle.guided.depth import Counted
 from wellpowered.cycle.guided.ring import CEILING, FEW
 
@@ -33,8 +34,8 @@ class Plane(Record, kind="cycle.Plane"):
 
     @classmethod
     def through(cls, cells: Counted, weights: np.ndarray, waves: np.ndarray, dispersion: np.ndarray) -> "Plane":
-        depths = (weights * cells.depth) @ ~np.isnan(cells.counts)
-        return cls((weights @ np.nan_to_num(cells.counts) + 0.5) / (depths + 0.5), waves, dispersion)
+        counts, depths = cells.totals(weights)
+        return cls((counts + 0.5) / (depths + 0.5), waves, dispersion)
 
     def of_genes(self, genes: np.ndarray) -> "Plane":
         return replace(self, rates=self.rates[genes], waves=self.waves[genes], dispersion=self.dispersion[genes])
@@ -53,17 +54,20 @@ class Plane(Record, kind="cycle.Plane"):
 
     def expected(self, ratios: np.ndarray, depth: float) -> np.ndarray:
         """The places of cells of this depth whose genes, on the last axis, are these multiples of the mean."""
-        counts = (depth * self.rates * ratios).reshape(-1, len(self.rates)).astype(np.float32)
-        cells = Counted(counts, np.full(len(counts), depth), np.zeros(len(counts)))
-        return self.places(cells)[0].reshape(*ratios.shape[:-1], 2)
+        means, design = depth * self.rates, np.column_stack([np.ones(len(self.waves)), self.waves])
+        weighted = design * (means / (1 + self.dispersion * means))[:, None]
+        operator = (weighted @ np.linalg.inv(design.T @ weighted + RIDGE * np.eye(3)))[:, 1:]
+        held = np.minimum(ratios, (CEILING + FEW / means).astype(ratios.dtype))
+        return held @ operator.astype(ratios.dtype) - operator.sum(axis=0)
 
-    def scatter(self, cells: Counted, weights: np.ndarray) -> Scatter:
+    def scatter(self, cells: Counted, weights: np.ndarray, threads: int) -> Scatter:
         """Each half of the genes places every cell. The covariance of the two is free of their noise."""
         order = np.argsort(np.arctan2(*self.waves.T), kind="stable")
-        (first, errors), (second, others) = (
-            self.of_genes(genes).places(cells._replace(counts=cells.counts[:, genes]))
-            for genes in (order[::2], order[1::2])
-        )
+
+        def by_half(genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return self.of_genes(genes).places(cells._replace(counts=cells.counts.take(genes, axis=1)))
+
+        (first, errors), (second, others) = thread_map(by_half, (order[::2], order[1::2]), threads)
         errors = (errors + others) / 4
         shares = weights / (0.5 + np.trace(errors, axis1=1, axis2=2))  # Shallow cells say little.
         shares /= shares.sum()

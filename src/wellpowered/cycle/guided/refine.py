@@ -1,15 +1,29 @@
 """Fit the ring to cells, from a reference and held to it. Arrays only."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
 from wellpowered.core.random import thin
+from wellpowered.core.threads import thread_map
 from wellpowered.cycle.em.basis import difference
 from wellpowered.cycle.guided.depth import Counted
-from wellpowered.cycle.guided.ring import ANGLES, CIRCLE, FEWEST_BASELINES, REST, STATES, Ladder, Prior, Ring, posterior
+from wellpowered.cycle.guided.ring import (
+    ANGLES,
+    CIRCLE,
+    FEWEST_BASELINES,
+    REST,
+    STATES,
+    Ladder,
+    Prior,
+    Ring,
+    by_depth,
+    logliks_of,
+    posterior,
+)
 
 #: In the lull and at rest, a cycle gene is this much below its trough, as a log; at rest, give or take RESTING_SD.
 LULL_DROP, RESTING_DROP, RESTING_SD = 0.3, 1.8, 1.5
@@ -30,6 +44,8 @@ ITERATIONS, TOLERANCE = 50, 0.01
 FREE_STEPS = 2
 TRUSTS = 0.85 ** np.arange(20)
 SPLITS, JUDGED_CELLS = 2, 500
+#: The least error in an angle, in radians.
+LEAST_BLUR = 0.1
 #: Expected curvature can be half the true one, where a full step would never settle.
 STEP = 0.8
 
@@ -50,24 +66,32 @@ class Sums(NamedTuple):
     loglik: float
     slope: np.ndarray
     curvature: np.ndarray
-    dispersion: np.ndarray
     cells: np.ndarray  # by state
+    #: By gene, the variance beyond counting, and what that would be at a dispersion of 1.
+    excess: np.ndarray
+    unit_excess: np.ndarray
+
+    def dispersion(self) -> np.ndarray:
+        drawn = self.excess + DISPERSION_CELLS * self.excess.sum() / self.unit_excess.sum()
+        return (drawn / (self.unit_excess + DISPERSION_CELLS)).clip(LEAST_DISPERSION, 20)
 
 
-def refine(cells: Counted, prior: Prior) -> Refined:
+def refine(cells: Counted, prior: Prior, threads: int) -> Refined:
     """The ring, if the cycling cells come from all phases."""
-    refined = _climb(cells, prior)
-    drift = _drift(refined.ring, cells.take(thin(len(cells.depth), JUDGED_CELLS)), refined.gain * prior.waves)
-    return refined._replace(ring=_calibrated(refined.ring, cells, prior, refined.gain), drift=drift)
+    refined, judged = _climb(cells, prior, threads), cells.take(thin(len(cells.depth), JUDGED_CELLS))
+    ring = refined.ring
+    ring = replace(ring, trust=_trust(ring, judged, prior, threads), blur=_blur(refined, prior, len(cells.depth)))
+    return refined._replace(ring=ring, drift=_drift(ring, judged, refined.gain * prior.waves, threads))
 
 
-def _climb(cells: Counted, prior: Prior) -> Refined:
-    (ring, centre, baseline_sd), trace, gain = _start(cells, prior), list[float](), 1.0
-    ladder, settled, free_steps = Ladder(cells, ring), False, 0
+def _climb(cells: Counted, prior: Prior, threads: int) -> Refined:
+    (ring, centre, baseline_sd), trace, gain = _start(cells, prior, threads), list[float](), 1.0
+    ladders = thread_map(lambda rows: Ladder(cells.take(rows), ring), by_depth(cells), threads)
+    settled, free_steps = False, 0
     while free_steps < FREE_STEPS:
-        sums = _expect(ladder, ring)
+        sums = Sums._make(map(sum, zip(*thread_map(partial(_expect, ring), ladders, threads), strict=True)))
         trace.append(sums.loglik)
-        settled |= len(trace) > 2 and abs(trace[-1] - trace[-2]) < TOLERANCE * max(ladder.size, 100)
+        settled |= len(trace) > 2 and abs(trace[-1] - trace[-2]) < TOLERANCE * max(len(cells.depth), 100)
         if settled or len(trace) > ITERATIONS:
             free_steps += 1
         baseline, waves, gain = _curves(ring, sums, prior, centre, baseline_sd, gain, free=free_steps > 0)
@@ -76,7 +100,7 @@ def _climb(cells: Counted, prior: Prior) -> Refined:
         troughs = _troughs(baseline, prior)
         resting, shares = _resting(ring, sums, troughs - RESTING_DROP), _shares(sums.cells)
         # Half steps keep the dispersions of a few cells from swinging against the baselines.
-        dispersion = np.sqrt(ring.dispersion * sums.dispersion)
+        dispersion = np.sqrt(ring.dispersion * sums.dispersion())
         ring = Ring(baseline, waves, troughs - LULL_DROP, resting, dispersion, shares)
     return Refined(ring, trace, settled, gain)
 
@@ -93,17 +117,18 @@ def _shares(cells: np.ndarray) -> np.ndarray:
 
 def _log_means(cells: Counted, weights: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each gene's log count for a depth of 1, drawn to `expected` by one count; and the variance from counting."""
-    counts = weights @ np.nan_to_num(cells.counts) + 1
-    depths = (weights * cells.depth) @ ~np.isnan(cells.counts) + np.exp(-expected)
+    counts, depths = cells.totals(weights)
+    counts, depths = counts + 1, depths + np.exp(-expected)
     return np.log(counts / depths), 1 / counts
 
 
-def _start(cells: Counted, prior: Prior) -> tuple[Ring, np.ndarray, np.ndarray]:
+def _start(cells: Counted, prior: Prior, threads: int) -> tuple[Ring, np.ndarray, np.ndarray]:
     """A ring through the cycling cells, with the mean and the sd of the prior of its baselines."""
     genes, known = len(prior.waves), ~np.isnan(prior.baseline)
     overall = _log_means(cells, np.ones(len(cells.depth)), np.zeros(genes))[0]
     # Weighing each cell by its level of the cycle genes finds the level of those that cycle, among many at rest.
-    levels = np.nan_to_num(cells.counts * np.exp(-overall)).clip(0, 20 * cells.depth[:, None] + 20).mean(axis=1)
+    ceilings = (20 * cells.depth[:, None] + 20).astype(np.float32)
+    levels = np.minimum(np.fmax(cells.counts * np.exp(-overall, dtype=np.float32), 0), ceilings).mean(axis=1)
     guess = _log_means(cells, levels / cells.depth.clip(1e-9), overall)[0]
     if prior.anchored:
         guess = np.where(known, prior.baseline, guess)
@@ -112,7 +137,7 @@ def _start(cells: Counted, prior: Prior) -> tuple[Ring, np.ndarray, np.ndarray]:
     for _ in range(3):
         resting = _low_enough(_log_means(cells, weights[:, REST], troughs - RESTING_DROP)[0], troughs - RESTING_DROP)
         rough = Ring(guess, prior.waves, troughs - LULL_DROP, resting, np.full(genes, 2 * DISPERSION), shares)
-        logliks = Ladder(cells, rough).logliks(rough)
+        logliks = logliks_of(cells, rough, threads)
         for _ in range(3):
             weights = posterior(logliks, shares)
             shares = _shares(weights.sum(axis=0))
@@ -130,7 +155,7 @@ def _start(cells: Counted, prior: Prior) -> tuple[Ring, np.ndarray, np.ndarray]:
     return ring, np.where(known, prior.baseline + level, baseline), np.minimum(sd, 3.0)
 
 
-def _expect(ladder: Ladder, ring: Ring) -> Sums:
+def _expect(ring: Ring, ladder: Ladder) -> Sums:
     means = ladder.means(ring)
     seen, totals, squares = np.zeros((3, *means.shape), np.float32)
     loglik, cells = 0.0, np.zeros(STATES)
@@ -151,15 +176,13 @@ def _expect(ladder: Ladder, ring: Ring) -> Sums:
     # (count - mean)^2 - count has the expectation dispersion x mean^2.
     excess = ((squares - (2 * means + 1) * totals + seen * means**2) * damping**2).sum(axis=(0, 1), dtype=np.float64)
     weight = (seen * (means * damping) ** 2).sum(axis=(0, 1), dtype=np.float64)
-    typical = excess.sum() / weight.sum()
-    dispersion = ((excess + DISPERSION_CELLS * typical) / (weight + DISPERSION_CELLS)).clip(LEAST_DISPERSION, 20)
-    return Sums(loglik, slope, curvature, dispersion, cells)
+    return Sums(loglik, slope, curvature, cells, excess, weight)
 
 
 def _free_of_the_mean(counts: np.ndarray, dispersion: np.ndarray) -> float:
     """The terms of the negative binomial log-likelihood that hold no mean."""
-    rows, genes = np.nonzero(counts)
-    some, shape = counts[rows, genes].astype(np.float64), 1 / dispersion
+    places = np.flatnonzero(counts > 0)
+    some, genes, shape = counts.ravel()[places].astype(np.float64), places % counts.shape[1], 1 / dispersion
     return float((gammaln(some + shape[genes]) - gammaln(shape)[genes] - gammaln(some + 1)).sum())
 
 
@@ -198,39 +221,46 @@ def _low_enough(resting: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return resting - max(np.mean(resting - expected), 0)
 
 
-def _calibrated(ring: Ring, cells: Counted, prior: Prior, gain: float) -> Ring:
-    """With the trust under which the angles from one half of the genes best predict those from the other."""
+def _trust(ring: Ring, cells: Counted, prior: Prior, threads: int) -> float:
+    """The power of the likelihood under which the angles from one half of the genes best predict the other's."""
     order = np.argsort(np.arctan2(*prior.waves.T), kind="stable")
-    occupancy, scores = ring.shares[:ANGLES] / ring.shares[:ANGLES].sum(), np.zeros(len(TRUSTS))
-    rows = thin(len(cells.depth), JUDGED_CELLS)
-    for split in range(SPLITS):
+
+    def scores(split: int) -> np.ndarray:
         side = (np.arange(len(order)) >> split) % 2 == 0
-        halves = [(ring.of_genes(genes), cells.counts[rows][:, genes]) for genes in (order[side], order[~side])]
-        first, second = (
-            Ladder(cells.take(rows)._replace(counts=counts), half).logliks(half) for half, counts in halves
+        halves = [(ring.of_genes(genes), cells.counts[:, genes]) for genes in (order[side], order[~side])]
+        logliks = np.stack([Ladder(cells._replace(counts=counts), half).logliks(half) for half, counts in halves])
+        cycling = posterior(logliks.sum(axis=0), ring.shares)[:, :ANGLES].sum(axis=1)
+        on_ring = logliks[:, :, :ANGLES].transpose(0, 2, 1)
+        # (trust, half, angle, cell)
+        weights = np.exp(
+            np.multiply.outer(TRUSTS.astype(np.float32), on_ring - on_ring.max(1, keepdims=True)).clip(-30)
         )
-        cycling = posterior(first + second, ring.shares)[:, :ANGLES].sum(axis=1)
-        for place, trust in enumerate(TRUSTS):
-            both = posterior(trust * first[:, :ANGLES], occupancy) * posterior(trust * second[:, :ANGLES], occupancy)
-            scores[place] += cycling @ np.log(both @ (1 / occupancy) + 1e-3)
-    # Errors in the genes' peaks turn all cells alike, which no split of one fit shows. A small ring turns more.
+        agreement = (weights[:, 0] * weights[:, 1]).sum(axis=1) / weights.sum(axis=2).prod(axis=1)
+        return np.log(ANGLES * agreement + 1e-3) @ cycling
+
+    return float(TRUSTS[(sum(thread_map(scores, range(SPLITS), threads)) + np.log(TRUSTS)).argmax()])
+
+
+def _blur(refined: Refined, prior: Prior, cells: int) -> float:
+    """Errors in the genes' peaks turn all cells alike, which no split of one fit shows. A small ring turns more."""
     strengths = (prior.waves**2).sum(axis=1)
-    blur = np.hypot(0.1, np.sqrt(strengths @ strengths) / strengths.sum() / min(gain, 1))
-    # The ring's centre is the mean of the cells, which few give poorly.
-    blur = np.hypot(blur, np.sqrt(0.5 / max(len(cells.depth) * ring.shares[:ANGLES].sum(), 2)))
-    return replace(ring, trust=float(TRUSTS[(scores + np.log(TRUSTS)).argmax()]), blur=float(blur))
+    from_peaks = np.sqrt(strengths @ strengths) / strengths.sum() / min(refined.gain, 1)
+    # The ring's centre is the mean of the cycling cells, which few give poorly.
+    from_centre = np.sqrt(0.5 / max(cells * refined.ring.shares[:ANGLES].sum(), 2))
+    return float(np.linalg.norm([LEAST_BLUR, from_peaks, from_centre]))
 
 
-def _drift(ring: Ring, cells: Counted, waves: np.ndarray) -> float:
+def _drift(ring: Ring, cells: Counted, waves: np.ndarray, threads: int) -> float:
     """How far freeing the curves from these waves moved the cells, in radians.
 
     The free steps follow the cycle and whatever else the genes share, and cannot tell which. They also bring all the
     genes to agree, so halves of one fit do not show this error.
     """
-    free, held = (
-        posterior(Ladder(cells, each).logliks(each), ring.shares)[:, :ANGLES] @ CIRCLE @ [1, 1j]
-        for each in (ring, replace(ring, waves=waves))
-    )
+
+    def directions(of: Ring) -> np.ndarray:
+        return posterior(Ladder(cells, of).logliks(of), ring.shares)[:, :ANGLES] @ CIRCLE @ [1, 1j]
+
+    free, held = thread_map(directions, (ring, replace(ring, waves=waves)), threads)
     # A cell that is nowhere in particular has a wide interval already.
     weights = np.abs(free * held) * (cells.depth > 0) + 1e-12
     return float(np.sqrt(np.average(difference(np.angle(free), np.angle(held)) ** 2, weights=weights)))

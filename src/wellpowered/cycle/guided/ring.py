@@ -14,7 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wellpowered.core.results import Record
+from wellpowered.core.threads import thread_map
 from wellpowered.cycle.em.basis import SINE, difference, grid
+from wellpowered.cycle.em.model import even_blocks
 from wellpowered.cycle.guided.depth import Counted
 
 ANGLES = 32
@@ -28,6 +30,8 @@ RUNG, REACH = 0.2, 4
 CEILING, FEW = 4.0, 3.0
 #: How far, in radians, the start of a phase may lie from the reference's. Studies of sorted cells differ this much.
 CUT_SD = 0.3
+#: While the ring is fitted, a thread takes at most this many cells at a time. Few are not worth sharing out.
+SHARE_CELLS, FEWEST_SHARED = 1500, 750
 #: With fewer known baselines than this, all come from the data.
 FEWEST_BASELINES = 10
 
@@ -108,7 +112,8 @@ class Ladder:
         """For each band, the likelihood by (rung, state, cell) over the cell's highest, and the log of that highest."""
         dispersion = ring.dispersion.astype(np.float32)
         scaled = self.means(ring) * dispersion
-        slopes, constants = -np.log1p(1 / scaled), -np.log1p(scaled) / dispersion
+        slopes, constants = np.log(scaled / (1 + scaled)), np.log(1 + scaled)
+        constants /= -dispersion
         totals = constants.sum(axis=2)
         for band in self.bands:
             logs = slopes[band.rungs].reshape(-1, len(dispersion)) @ band.counts.T
@@ -130,6 +135,26 @@ class Ladder:
         for band, joint, _ in self.joint(ring):
             logliks[band.rows] = np.log(joint.sum(axis=0)).T
         return logliks
+
+
+def shares_of(rows: np.ndarray) -> list[np.ndarray]:
+    """For threads. The shares do not depend on how many there are, so nor do sums over them."""
+    return [rows[each] for each in even_blocks(len(rows), SHARE_CELLS, alone=FEWEST_SHARED)]
+
+
+def by_depth(cells: Counted) -> list[np.ndarray]:
+    """Shares in which cells of like depth go together, as they need the same rungs."""
+    return shares_of(np.argsort(cells.depth, kind="stable"))
+
+
+def logliks_of(cells: Counted, ring: Ring, threads: int) -> np.ndarray:
+    logliks = np.empty((len(cells.depth), STATES), np.float32)
+
+    def fill(rows: np.ndarray) -> None:
+        logliks[rows] = Ladder(cells.take(rows), ring).logliks(ring)
+
+    thread_map(fill, by_depth(cells), threads)
+    return logliks
 
 
 def blurred(sd: float) -> np.ndarray:

@@ -43,6 +43,11 @@ def _shipped(name: str) -> pd.DataFrame:
         return pd.read_csv(file, index_col="gene")
 
 
+@cache
+def _synonyms() -> dict[str, list[str]]:
+    return _shipped("names.csv")["names"].dropna().str.split().to_dict()
+
+
 def reference_table() -> pd.DataFrame:
     """The built-in reference, a row a gene. A table of your own needs the genes as its index, and `peak`.
 
@@ -78,7 +83,7 @@ def _checked(reference: object) -> pd.DataFrame:
 
 
 def _keys(names: pd.Index | pd.Series) -> list[str]:
-    keys = (str(name).strip().upper() for name in names.tolist())
+    keys = map(str.upper, map(str.strip, map(str, names.tolist())))
     return [DECORATION.sub("", key) if "_" in key or "." in key else key for key in keys]
 
 
@@ -87,11 +92,11 @@ def find_genes(genes: pd.Index, table: Labelled) -> np.ndarray:
     columns: dict[str, int] = {}
     for names in (*table.aliases, table.features):
         columns |= dict(zip(_keys(names)[::-1], range(len(names) - 1, -1, -1), strict=True))
-    keys, synonyms = _keys(genes), _shipped("names.csv")["names"].to_dict()
+    keys, synonyms = _keys(genes), _synonyms()
     found = [columns.get(key, -1) for key in keys]
     for row, key in enumerate(keys):
-        if found[row] < 0:
-            found[row] = next((columns[name] for name in synonyms.get(key, "").split() if name in columns), -1)
+        if found[row] < 0 and not columns.keys().isdisjoint(names_of_gene := synonyms.get(key, [])):
+            found[row] = next(columns[name] for name in names_of_gene if name in columns)
     return np.where(pd.Index(found).duplicated(), -1, found)
 
 

@@ -22,7 +22,9 @@ FORMS = {
     ),
     "cycle.Gauge": Form("cycle.guided.depth:Gauge", version=1, fields="features usual"),
     "cycle.Guide": Form("cycle.guided.guide:Guide", version=1, fields="ring gauge units shifts anchored spill layouts"),
-    "cycle.Layouts": Form("cycle.guided.layouts:Layouts", version=1, fields="plane probabilities occupancy places errors"),
+    "cycle.Layouts": Form(
+        "cycle.guided.layouts:Layouts", version=1, fields="plane probabilities occupancy places errors"
+    ),
     "cycle.Model": Form("cycle:Model", version=1, fields="loadings variance basis known sized"),
     "cycle.Plane": Form("cycle.guided.plane:Plane", version=1, fields="rates waves dispersion"),
     "cycle.Resting": Form("cycle.features.resting:Resting", version=1, fields="shifts axes means covariances share"),
