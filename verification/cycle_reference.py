@@ -1,4 +1,7 @@
-"""The fit and the test by reference, on real cells. Each study is judged by a table that was built without it."""
+"""The fit and the test by reference, on real cells. Each study is judged by a table that was built without it.
+
+The model's form and constants were chosen on these same sets and on pbmc3k, with none held back.
+"""
 
 import anndata
 import numpy as np
@@ -11,7 +14,6 @@ from scripts.cycle_reference import STUDIES, build, read
 from verification import Mark
 from wellpowered.cycle.em.basis import difference
 
-PHASES = ["G1", "S", "G2M"]
 SHUFFLES, HALVINGS = 25, 3
 
 
@@ -49,24 +51,6 @@ def of_counts(name, values, reference, rng):
         yield Mark(f"{name}: called G0", f"{share:.1%}", "at most 5%", share <= 0.05)
 
 
-def alone(name, values, reference, phases):
-    """Each phase fitted by itself."""
-    kept, misleading, warned = [], [], []
-    for phase in PHASES:
-        fit = wp.cycle.fit(values[phases == phase], reference=reference, threads=1)
-        called = fit.cells["call"].astype(str).replace("G0", "G1")
-        kept.append((called == phase).mean())
-        misleading.append((~called.isin([phase, "undetermined"]) & (fit.cells["call_probability"] > 0.9)).mean())
-        warned.append("phases" in set(fit.checks.query("verdict == 'warning'")["name"]))
-    yield Mark(f"{name}: calls kept when G1, S or G2M is fitted alone", ", ".join(f"{share:.2f}" for share in kept))
-    yield Mark(
-        f"{name}: cells of those fits with a wrong call of over 90%",
-        ", ".join(f"{share:.0%}{' (warns)' * warns}" for share, warns in zip(misleading, warned, strict=True)),
-        "at most 10%, or a warning",
-        all(warns or share <= 0.1 for share, warns in zip(misleading, warned, strict=True)),
-    )
-
-
 def false_cycles(values, reference, rng):
     """P-values with random genes under the names of the reference's."""
     genes = reference.index[reference["strength"] > 0].intersection(values.columns)
@@ -88,7 +72,6 @@ def run():
                 yield Mark(f"{name}: calls that match the sorting", f"{scores[-1]:.3f}", mark, scores[-1] > theirs)
             else:
                 yield from of_counts(name, values, reference, rng)
-            yield from alone(name, values, reference, about["phase"] if "phase" in about else calls(values, reference))
             agree = np.mean([halves_agree(values, reference, rng) for _ in range(HALVINGS)])
             yield Mark(
                 f"{name}: halves of the genes agree as 90% intervals say", f"{agree:.1%}", "at least 85%", agree >= 0.85

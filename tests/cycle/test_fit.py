@@ -5,6 +5,7 @@ from anndata import AnnData
 from scipy import sparse
 
 import wellpowered as wp
+from tests.cycle.oracles import least_error
 from wellpowered.cycle.em.basis import TURN, difference
 
 
@@ -26,7 +27,7 @@ def counts():
 
 
 def test_recovers_the_truth(ring, fitted):
-    assert error(fitted, ring) < 0.22
+    assert error(fitted, ring) < least_error(ring)
     assert fitted.cells.index.equals(ring.data.index)
     assert fitted.cells["angle"].between(0, TURN, inclusive="left").all()
     assert np.corrcoef(fitted.cells["size"], ring.truth["size"])[0, 1] > 0.9
@@ -86,7 +87,7 @@ def test_missing_values_constant_features_and_empty_cells(ring):
     values = ring.data.mask(np.random.default_rng(0).random(ring.data.shape) < 0.15).assign(flat=0.1, blank=np.nan)
     values.iloc[0] = np.nan
     result = fit(values)
-    assert error(result, ring) < 0.26
+    assert error(result, ring) < least_error(ring, values[ring.data.columns])
     assert list(result.features["status"][-2:]) == ["constant", "too few values"]
     assert result.cells["status"].iloc[0] == "no values"
     assert result.cells["angle"].isna().sum() == 1
@@ -117,7 +118,7 @@ def test_covariates(ring, plates):
     values = ring.data + rng.normal(0, 2, (3, 12))[plate] + np.outer(dose, rng.normal(size=12))
     extra = pd.DataFrame({"run": np.array(plates)[plate], "dose": dose}, values.index)
     result = fit(values.join(extra), covariates=["run", "dose"])
-    assert error(result, ring) < 0.24 < 0.5 < error(fit(values), ring)
+    assert error(result, ring) < least_error(ring) < 0.5 < error(fit(values), ring)
     assert gap(fit(values, covariates=extra[::-1]).cells["angle"], result.cells["angle"]) < 1e-6
     assert gap(wp.cycle.place(result, values.join(extra)[:20])["angle"], result.cells["angle"][:20]) < 1e-6
     assert "has not seen" in wp.cycle.place(result, values.join(extra).assign(run="z")).attrs["notes"][0]
@@ -142,14 +143,14 @@ def test_held_phases_stay_and_give_absolute_angles(ring):
     held = ring.features["phase"][:5]
     result = fit(ring.data, phases=held.to_dict())
     assert gap(result.features["phase"][:5], held) < 1e-9
-    assert np.abs(difference(result.cells["angle"], ring.truth["angle"])).mean() < 0.23
+    assert np.abs(difference(result.cells["angle"], ring.truth["angle"])).mean() < least_error(ring)
 
 
 @pytest.mark.parametrize("known", [300, 30])
 def test_training_on_known_angles(ring, known):
     result = fit(ring.data, angles=ring.truth["angle"][:known])
     assert gap(result.features["phase"], ring.features["phase"]) < 0.2
-    assert np.abs(difference(result.cells["angle"], ring.truth["angle"])).mean() < 0.23
+    assert np.abs(difference(result.cells["angle"], ring.truth["angle"])).mean() < least_error(ring)
 
 
 @pytest.mark.parametrize("direction", [1, -1])

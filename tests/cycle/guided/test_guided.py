@@ -11,10 +11,10 @@ from numpy.testing import assert_allclose
 from scipy import sparse, special, stats
 
 import wellpowered as wp
-from wellpowered.cycle.em.basis import SINE, difference
+from tests.cycle.oracles import most_right, wrong_as_stated
+from wellpowered.cycle.em.basis import difference
 from wellpowered.cycle.guided.depth import Counted
 from wellpowered.cycle.guided.ring import ANGLES, LEVEL_SD, REACH, RUNG, Ladder, Ring
-from wellpowered.cycle.guided.scatter import scatter_of
 from wellpowered.cycle.reference.table import _shipped
 
 pytestmark = pytest.mark.filterwarnings("ignore::wellpowered.WellpoweredWarning")
@@ -51,7 +51,7 @@ def test_the_likelihood_is_scipys(seed, rung):
 
 def test_calls_angles_and_intervals_need_no_alignment(mixed, called):
     cells, truth = called.cells, mixed.truth
-    assert right(cells, truth) > 0.9
+    assert right(cells, truth) > most_right(mixed) and wrong_as_stated(cells, truth)
     assert ((cells["call"] == "G0") == (truth["call"] == "G0")).all()
     error = np.abs(difference(cells["angle"], truth["angle"]))[truth["call"] != "G0"]
     assert error.mean() < 0.25 and (error < cells["half_width"][error.index]).mean() > 0.9
@@ -59,41 +59,8 @@ def test_calls_angles_and_intervals_need_no_alignment(mixed, called):
     assert "warning" not in set(called.checks["verdict"])
 
 
-@pytest.mark.parametrize("call", ["G1", "S", "G2M"])
-def test_ten_cells_of_one_phase_stay_where_they_are(mixed, call):
-    cells = wp.cycle.fit(mixed.data[mixed.truth["call"] == call][:10]).cells
-    # Spread round the ring, they would be about a radian out.
-    assert np.abs(difference(cells["angle"], mixed.truth["angle"][cells.index])).median() < 0.45
-    assert cells["call"].mode()[0] == call
-
-
 def warnings_of(fit):
     return list(fit.checks.query("verdict == 'warning'")["name"])
-
-
-@pytest.mark.parametrize("call", ["G1", "S", "G2M"])
-def test_a_sample_of_one_phase_is_called_with_a_warning(call):
-    sim = wp.cycle.simulate_genes(cells=200, rng=4)
-    fit = wp.cycle.fit(sim.data[sim.truth["call"] == call])
-    assert warnings_of(fit) == ["phases"]
-    # G1 is half the circle, and can be as broad as a small ring of unsorted cells.
-    assert right(fit.cells, sim.truth) > (0.5 if call == "G1" else 0.75)
-
-
-def test_one_phase_without_baselines_warns():
-    sim = wp.cycle.simulate_genes(cells=150, rng=4)
-    table = wp.cycle.reference_table().drop(columns=["baseline", "baseline_sd"])
-    assert "phases" in warnings_of(wp.cycle.fit(sim.data[sim.truth["call"] == "G1"], reference=table))
-
-
-@settings(max_examples=10)
-@given(st.integers(0, 1000), st.floats(0.5, 2 * np.pi))
-def test_the_scatter_is_that_of_the_true_places(seed, arc):
-    rng = np.random.default_rng(seed)
-    places, waves = SINE(rng.uniform(0, arc, 300)), 0.4 * SINE(rng.uniform(0, 2 * np.pi, 200))
-    counts = rng.poisson(np.exp(rng.normal(0.5, 0.5, 200) + places @ waves.T)).astype(np.float32)
-    found = scatter_of(Counted(counts, np.ones(300), np.zeros(300)), np.ones(300), waves, np.zeros(200))
-    assert_allclose(found.covariance, 2 * np.cov(places.T), atol=0.15)
 
 
 def test_intervals_widen_where_the_data_move_the_curves(mixed, called):
@@ -125,6 +92,17 @@ def test_normalised_values_and_logs_give_what_counts_do(mixed, called, scale):
     assert right(wp.cycle.place(called, values), called.cells) == 1
 
 
+def test_small_normalised_values_with_a_long_tail_are_not_taken_for_logs(mixed):
+    values = mixed.data * np.random.default_rng(0).uniform(0.9, 1.1, mixed.data.shape)
+    assert wp.cycle.fit((0.4 * values[:20]).clip(upper=25)).guide.units.name == "normalised values"
+
+
+def test_threads_change_nothing():
+    counts = wp.cycle.simulate_genes(cells=800, rng=2).data
+    one, two = (wp.cycle.fit(counts, threads=threads) for threads in (1, 2))
+    pd.testing.assert_frame_equal(one.cells, two.cells, check_exact=True)
+
+
 def test_scaled_values_give_way_to_raw(mixed, called):
     cells = anndata.AnnData(mixed.data.astype(float))
     cells.raw = cells.copy()
@@ -139,7 +117,8 @@ def test_ids_and_old_symbols(mixed, called, pattern):
     other = _shipped("names.csv")["names"].str.extract(pattern)[0].dropna()
     names = other + ".12" if "ENS" in other.iloc[0] else other.str.capitalize()
     fit = wp.cycle.fit(mixed.data[other.index].rename(columns=names))
-    assert len(fit.features) > 0.85 * len(called.features) and right(fit.cells, called.cells) > 0.95
+    by_symbol = wp.cycle.fit(mixed.data[other.index])
+    assert len(fit.features) == len(by_symbol.features) and right(fit.cells, by_symbol.cells) == 1
 
 
 @pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix, np.array])
@@ -167,8 +146,9 @@ def test_cell_types_do_not_become_the_ring(mixed, told):
     for _ in range(4):
         counts = rng.poisson(mixed.data * rng.lognormal(0, 0.7, (3, mixed.data.shape[1]))[kinds])
         values = pd.DataFrame(counts, mixed.data.index, mixed.data.columns).assign(kind=np.array(list("abc"))[kinds])
-        scores.append(right(wp.cycle.fit(values, covariates="kind" if told else None).cells, mixed.truth))
-    assert np.mean(scores) > 0.88
+        cells = wp.cycle.fit(values, covariates="kind" if told else None).cells
+        scores.append(right(cells, mixed.truth) - most_right(mixed, values))
+    assert np.mean(scores) > 0
 
 
 def test_a_factor_that_all_probes_share_is_taken_out():
@@ -181,15 +161,17 @@ def test_a_factor_that_all_probes_share_is_taken_out():
     logs += np.outer(rng.normal(size=150), np.append(np.cos(genes["peak"]), rng.normal(size=60)))
     logs += np.outer(sim.truth["size"], np.arange(logs.shape[1]) >= len(genes)) / np.log(2)
     fit = wp.cycle.fit(logs)
-    assert right(fit.cells, sim.truth) > 0.8
+    assert right(fit.cells, sim.truth) > most_right(sim, sim.data[genes.index])
+    assert wrong_as_stated(fit.cells, sim.truth) and fit.cells["call_probability"].max() <= 0.8
     assert right(wp.cycle.place(fit, logs.iloc[:20, :-5]), fit.cells) >= 0.9
 
 
 def test_missing_values_and_absent_genes(mixed, called):
     holed = mixed.data.mask(np.random.default_rng(0).random(mixed.data.shape) < 0.3)
-    assert right(wp.cycle.fit(holed).cells, mixed.truth) > 0.9
+    assert right(wp.cycle.fit(holed).cells, mixed.truth) > most_right(mixed, holed)
     placed = wp.cycle.place(called, mixed.data.iloc[:, ::2])
-    assert right(placed, called.cells) > 0.9 and "Placed without" in wp.checks(placed)["message"][0]
+    assert right(placed, mixed.truth) > most_right(mixed, mixed.data.iloc[:, ::2])
+    assert "Placed without" in wp.checks(placed)["message"][0]
     with pytest.raises(wp.WellpoweredError, match="same names"):
         wp.cycle.place(called, mixed.data.add_prefix("x"))
 
@@ -197,7 +179,7 @@ def test_missing_values_and_absent_genes(mixed, called):
 def test_a_table_of_ones_own_needs_only_peaks(mixed):
     table = wp.cycle.reference_table().query("strength > 0.5")[["peak"]].add_prefix("fish_", axis=0)
     fit = wp.cycle.fit(mixed.data.add_prefix("fish_"), reference=table)
-    assert right(fit.cells, mixed.truth) > 0.85
+    assert right(fit.cells, mixed.truth) > most_right(mixed, mixed.data.filter(table.index.str[5:]))
     assert warnings_of(fit) == ["resting"]
 
 

@@ -15,7 +15,8 @@ def weigh_classes(
     """Class k of cell s has weight proportional to exp(linear[s] . values[:, k] + offset[s, k]).
 
     One row of `offset` serves all cells, and one row of `weights` gets their sum. `means` gets each cell's
-    mean of `values`, and `row` is room for one cell's weights. Returns the sum over cells of the log of the total weight.
+    mean of `values`, and `row` is room for one cell's weights. Returns the sum over cells of the log of the total
+    weight.
     """
     functions, classes = values.shape
     loglik = 0.0

@@ -82,12 +82,19 @@ def units_of(table: Labelled, gathered: Labelled, log: bool | None) -> Units | N
             return None
     elif scale.name == "counts" and (log is not False or sample.max() > LARGEST_LOG):
         return Units("counts")
-    elif log or scale.name == "linear" or sample.max() > LARGEST_LOG:
-        return Units("normalised values")
-    elif scale.name == "unknown" and sample.max() > max(LARGEST_NATURAL_LOG, LONG_TAIL * np.median(sample[sample > 0])):
+    elif (
+        log
+        or scale.name == "linear"
+        or sample.max() > (_largest_log(sample) if scale.name == "unknown" else LARGEST_LOG)
+    ):
         return Units("normalised values")
     guess = np.log(2) if sample.max() > LARGEST_NATURAL_LOG else 1.0
     return Units("logs", float(scale.log_base or table.log_base or guess), not (scale.log_base or table.log_base))
+
+
+def _largest_log(sample: np.ndarray) -> float:
+    typical = np.median(sample[sample > 0]) if sample.any() else 0
+    return float(np.clip(LONG_TAIL * typical, LARGEST_NATURAL_LOG, LARGEST_LOG))
 
 
 def as_counts(table: Labelled, rows: Places, units: Units) -> np.ndarray:

@@ -24,6 +24,8 @@ from wellpowered.data.matrix.labelled import Labelled
 FITTED_CELLS, BLOCK_CELLS = 3000, 8192
 #: With fewer steady genes than this, up to MOST_OTHERS of the other features measure depth.
 FEWEST_STEADY, MOST_OTHERS = 20, 1500
+#: How far, in radians, what is left of its yield moves a cell in a panel of probes.
+PROBE_BLUR = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,8 +127,11 @@ def learn(panel: Panel, matched: Matched, known: np.ndarray, threads: int) -> tu
     ring = replace(refined.ring, blur=float(np.hypot(refined.ring.blur, refined.drift)))
     layouts = weigh_layouts(cells, ring, prior, matched.arcs, threads)
     guide = Guide(ring, panel.gauge, panel.units, shifts, prior.anchored, panel.spill, layouts)
-    # In a panel of probes, the cells of one phase scatter as widely as those of all.
-    return replace(guide, layouts=layouts.dropped()) if guide.probes else guide, refined
+    if guide.probes:
+        # In a panel of probes, the cells of one phase scatter as widely as those of all.
+        ring = replace(ring, blur=float(np.hypot(ring.blur, PROBE_BLUR)))
+        guide = replace(guide, ring=ring, layouts=layouts.dropped())
+    return guide, refined
 
 
 def _shifts(cells: Counted, ring: Ring, known: np.ndarray) -> np.ndarray:

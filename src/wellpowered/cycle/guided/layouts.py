@@ -118,7 +118,7 @@ def _candidates(arcs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _offset(plane: Plane, prior: Prior, depth: float) -> Offset:
-    """`depth` is that of all the cells. Platforms squeeze abundant and rare genes together, so the baseline is a term."""
+    """`depth` is that of all the cells. Platforms differ in their range, so the baseline is a term too."""
     known = ~np.isnan(prior.baseline)
     baseline, excess = prior.baseline[known], (np.log(plane.rates) - prior.baseline)[known]
     variance = prior.baseline_sd[known] ** 2 + 1 / (plane.rates[known] * depth + 0.5)

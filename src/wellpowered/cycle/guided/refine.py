@@ -145,14 +145,18 @@ def _start(cells: Counted, prior: Prior, threads: int) -> tuple[Ring, np.ndarray
     means, noise = _log_means(cells, cycling, guess)
 
     # The mean of a wave's exponential is above its baseline.
-    baseline, level, sd = means - np.log(np.i0(np.hypot(*prior.waves.T))), 0.0, np.full(genes, np.inf)
+    baseline = means - np.log(np.i0(np.hypot(*prior.waves.T)))
+    centre, sd = baseline.copy(), np.full(genes, np.inf)
     if known.sum() >= FEWEST_BASELINES:
-        precision, excess = 1 / (prior.baseline_sd**2 + noise)[known], (baseline - prior.baseline)[known]
-        level = float(np.average(excess, weights=precision))
-        sd[known] = prior.baseline_sd[known] * max(np.mean(precision * (excess - level) ** 2), 1) ** 0.5
+        # A platform moves the baselines along the waves too, so the reference says nothing of the ring's centre.
+        scale, excess = (prior.baseline_sd**2 + noise)[known] ** -0.5, (baseline - prior.baseline)[known]
+        design = np.column_stack([np.ones(genes), prior.waves, prior.baseline])[known]
+        shift = design @ np.linalg.lstsq(design * scale[:, None], excess * scale, rcond=None)[0]
+        centre[known] = prior.baseline[known] + shift
+        sd[known] = prior.baseline_sd[known] * max(np.mean((scale * (excess - shift)) ** 2), 1) ** 0.5
     lull = _troughs(baseline, prior) - LULL_DROP
     ring = Ring(baseline, prior.waves, lull, resting, np.full(genes, DISPERSION), _shares(shares))
-    return ring, np.where(known, prior.baseline + level, baseline), np.minimum(sd, 3.0)
+    return ring, centre, np.minimum(sd, 3.0)
 
 
 def _expect(ring: Ring, ladder: Ladder) -> Sums:
