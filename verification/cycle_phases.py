@@ -2,7 +2,7 @@
 
 The mark is the stated level: calls may be wrong as often as their probabilities say, give or take two standard errors.
 Leng's and McDavid's cells were sorted. The UMI sets have no truth, so they are split by the calls of their whole fit,
-and show agreement with it. All these sets were used to choose how layouts are weighed, in 9 variants.
+and show agreement with it. All these sets were used to choose how layouts are weighed, in about 12 variants.
 """
 
 from itertools import combinations

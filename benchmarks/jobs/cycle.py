@@ -31,8 +31,8 @@ def transcriptomes(size):
     return anndata.AnnData(values[rng.permutation(CELLS[size]) % 2_500], var=pd.DataFrame(index=names))
 
 
-def by_reference(function, size):
-    return partial(getattr(wp.cycle, function), transcriptomes(size), rng=1, threads=1)
+def by_reference(function, size, threads=1):
+    return partial(getattr(wp.cycle, function), transcriptomes(size), rng=1, threads=threads)
 
 
 def scanpy(size):
@@ -58,8 +58,8 @@ def values(name):
     return wp.cycle.simulate(**design(name)).data
 
 
-def call(function, name, **options):
-    return partial(getattr(wp.cycle, function), values(name), rng=1, threads=1, **options)
+def call(function, name, threads=1, **options):
+    return partial(getattr(wp.cycle, function), values(name), rng=1, threads=threads, **options)
 
 
 def plain(name):
@@ -108,6 +108,9 @@ JOBS = [
     Job("cycle.fit", "usual", MCDAVID, partial(call, "fit", MCDAVID, reference=None)),
     *(Job("cycle.fit, by reference", size, name, partial(by_reference, "fit", size),
           {"scanpy": partial(scanpy, size)}) for size, name in TRANSCRIPTOMES.items()),
+    Job("cycle.fit, by reference, two threads", "usual", TRANSCRIPTOMES["usual"],
+        partial(by_reference, "fit", "usual", 2), threads=2),
+    Job("cycle.fit, two threads", "usual", USUAL, partial(call, "fit", USUAL, 2), threads=2),
     Job("cycle.test, by reference", "usual", TRANSCRIPTOMES["usual"], partial(by_reference, "test", "usual")),
     *(Job("cycle.fit", size, name, partial(call, "fit", name)) for size, name in [*INPUTS.items(), ("large", HUGE)]),
     Job("cycle.fit, 3 harmonics", "usual", USUAL, partial(call, "fit", USUAL, harmonics=3)),

@@ -48,6 +48,32 @@ def _angle_axis(ax: Axes, which: str = "x") -> None:
     ax.set(**{f"{which}lim": (0, TURN)})
 
 
+def _phase_strip(ax: Axes, fit: Fit, edges: np.ndarray | None = None) -> None:
+    """Name the phases along the top of an axis of angles, or of one on which they begin and end at these `edges`."""
+    if fit.arcs is None:
+        return
+    edges, place = np.append(fit.arcs, TURN) if edges is None else edges, ax.get_xaxis_transform()
+    for start, end, call in zip(edges, edges[1:], CALLS, strict=False):
+        if end - start > 0.05 * (edges[-1] - edges[0]):
+            ax.plot(
+                [start, end],
+                [1, 1],
+                color=CALL_COLOURS[call],
+                lw=4,
+                transform=place,
+                clip_on=False,
+                solid_capstyle="butt",
+            )
+            middle = ((start + end) / 2, 1)
+            ax.annotate(call, middle, (0, 4), xycoords=place, textcoords="offset points", ha="center", va="bottom")
+
+
+def _call_legend(on: Axes | Figure, calls: pd.Series, **where: Any) -> None:
+    shown = [call for call in CALL_COLOURS if (calls == call).any()]
+    handles = [Line2D([], [], marker="o", ls="", color=CALL_COLOURS[call]) for call in shown]
+    on.legend(handles, shown, ncols=len(CALL_COLOURS), columnspacing=0.6, **where)
+
+
 def _label(fit: Fit, feature: Hashable) -> object:
     """A gene's symbol, if it has one."""
     symbol = fit.features["gene_name"][feature] if "gene_name" in fit.features else None
@@ -73,8 +99,10 @@ def curves(fit: Fit, features: Names | None = None) -> Figure:
         ax.plot(fitted.index, fitted[name], color=BLACK)
         ax.set_title(f"{shorten(_label(fit, name), 18)} ({fit.features.at[name, 'variance_explained']:.0%})")
         _angle_axis(ax)
+    if fit.arcs is not None:
+        _call_legend(figure, cells["call"], loc="outside upper center")
     figure.supxlabel("angle", fontsize=9)
-    figure.supylabel("value in sds", fontsize=9)
+    figure.supylabel("standardised value", fontsize=9)
     return figure
 
 
@@ -93,9 +121,7 @@ def ring(fit: Fit, *, ax: Axes | None = None) -> Figure:
         figure.colorbar(points, ax=ax, shrink=0.7, label="angle").set_ticks(list(QUARTER_ANGLES), labels=QUARTERS)
     else:
         ax.scatter(x, y, c=[CALL_COLOURS[call] for call in cells["call"]], **_dots(len(x)))
-        shown = [call for call in CALL_COLOURS if (cells["call"] == call).any()]
-        handles = [Line2D([], [], marker="o", ls="", color=CALL_COLOURS[call]) for call in shown]
-        ax.legend(handles, shown, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, columnspacing=0.6)
+        _call_legend(ax, cells["call"], loc="lower center", bbox_to_anchor=(0.5, 1))
     ax.plot(np.cos(np.linspace(0, TURN, 200)), np.sin(np.linspace(0, TURN, 200)), color=BLACK, lw=1)
     ax.set(xlabel="cosine axis", ylabel="sine axis", aspect="equal", adjustable="datalim")
     return figure
@@ -107,7 +133,7 @@ def phases(fit: Fit, *, ax: Axes | None = None) -> Figure:
     figure, ax = panel(ax, (5.4, 5.0), projection="polar")
     table = fit.features.dropna(subset="amplitude").sort_values("amplitude", ascending=False)
     reach = 1.1 * table["amplitude"].iloc[0] + 1e-9
-    ax.scatter(table["peak"], table["amplitude"], s=14, color=BLUE, alpha=0.7, lw=0)
+    ax.scatter(table["peak"], table["amplitude"], s=14, color=BLACK, alpha=0.7, lw=0)
     # A name goes in the free slot round the rim that is nearest its feature.
     slots = list(grid(36))
     for name, row in table.head(MOST_NAMED).iterrows():
@@ -143,7 +169,9 @@ def heatmap(fit: Fit, *, ax: Axes | None = None) -> Figure:
     ax.set_yticks(range(len(names)), [shorten(_label(fit, name), 20) for name in names], fontsize=7)
     ax.set_xticks(np.searchsorted(angles[order], QUARTER_ANGLES) - 0.5, QUARTERS)
     ax.set_xlabel("cells in order of angle")
-    figure.colorbar(image, ax=ax, shrink=0.7, label="value in sds")
+    if fit.arcs is not None:
+        _phase_strip(ax, fit, np.searchsorted(angles[order], [*fit.arcs, TURN]) - 0.5)
+    figure.colorbar(image, ax=ax, shrink=0.7, label="standardised value")
     return figure
 
 
@@ -185,13 +213,14 @@ def uncertainty(fit: Fit) -> Figure:
     """How the cells not at rest are spread round the circle, and how closely they are placed."""
     figure, (counts, widths) = panels(2, 2, (4.0, 2.6))
     cycling = fit.cells[fit.cells["call"] != "G0"]
-    counts.stairs(*np.histogram(cycling["angle"].dropna(), 36, (0, TURN)), fill=True, color=BLUE)
+    counts.stairs(*np.histogram(cycling["angle"].dropna(), 36, (0, TURN)), fill=True, color=GREY)
     counts.set(xlabel="angle", ylabel="cells")
     cells = cycling.iloc[thin(len(cycling), MOST_POINTS)]
-    widths.scatter(cells["angle"], cells["half_width"], color=BLUE, **_dots(len(cells)))
-    widths.set(xlabel="angle", ylabel="half-width of the interval", ylim=(0, None))
+    widths.scatter(cells["angle"], cells["half_width"], color=GREY, **_dots(len(cells)))
+    widths.set(xlabel="angle", ylabel="uncertainty (± radians)", ylim=(0, None))
     for ax in (counts, widths):
         _angle_axis(ax)
+        _phase_strip(ax, fit)
     return figure
 
 
@@ -201,9 +230,10 @@ def rivals(result: Test) -> Figure:
     if result.draws:
         figure, axes = panels(len(result.draws), 2, (4.0, 2.6))
         for (rival, draws), ax in zip(result.draws.items(), axes, strict=True):
-            ax.hist(draws, 30, color=GREY)
-            ax.axvline(result.rivals["stat"][rival], color=RED)
+            ax.hist(draws, 30, color=GREY, label="by chance")
+            ax.axvline(result.rivals["stat"][rival], color=RED, label="these cells")
             ax.set(title=f"Against {rival}", xlabel="variation in the known order", ylabel="draws")
+        figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=2)
         return figure
     used = result.points.shape[1]
     planes = [plane for plane in ([0, min(1, used - 1)], [1, 2], [2, 3]) if plane[1] < used]

@@ -17,14 +17,17 @@ from wellpowered.report.page import Picture, Report, Section, Table
 CELLCYCLER = "The R package cellcycleR, whose sinusoidal model this is."
 REFERENCES = (
     CELLCYCLER,
-    "Liu, Rubin and Wu (1998). Parameter expansion to accelerate EM. Biometrika 85.",
+    "Liu, Rubin and Wu (1998). Parameter expansion to accelerate EM: the PX-EM algorithm. Biometrika 85.",
     (
         "Varadhan and Roland (2008). Simple and globally convergent methods for accelerating the convergence of any EM"
         " algorithm. Scandinavian Journal of Statistics 35."
     ),
     "Besag and Clifford (1991). Sequential Monte Carlo p-values. Biometrika 78.",
 )
-WHITFIELD = "Whitfield et al. (2002), whose peak times the built-in reference starts from."
+WHITFIELD = (
+    "Whitfield et al. (2002). Identification of genes periodically expressed in the human cell cycle and their"
+    " expression in tumors. Molecular Biology of the Cell 13. The built-in reference starts from its peak times."
+)
 MOST_CELLS = 10_000
 SCALES = {"as given": "", "log": "log-transformed and "}
 
@@ -43,11 +46,17 @@ def cycle(
     has_nuisance = fit.model.loadings.shape[1] > fit.model.basis.size
     adjusted = " Covariates and nuisance factors are taken out." if has_nuisance else ""
     shown = f" Shown: {len(fit.sample):,} of {len(fit.cells):,} cells." if len(fit.sample) < len(fit.cells) else ""
+    resting = (fit.cells["call"] == "G0").to_numpy()
+    if resting.any() and not resting[fit.sample_rows].any():
+        shown += " Resting cells are left out."
     first = f" These are the first {MOST_CELLS:,}." if len(fit.cells) > MOST_CELLS else ""
+    spread = "Where the cells lie, and how closely each is placed. Angles give order, not hours. G0 is left out."
     order = [
         Picture("ring", plots.ring(fit), f"Cells in the plane of the cycle. A hollow ring is a clear cycle.{shown}"),
-        Picture("heat map", plots.heatmap(fit), f"Up to 60 of the clearest features.{adjusted}"),
-        Picture("uncertainty", plots.uncertainty(fit), "Angles give order, not hours. Cells in G0 are left out."),
+        Picture(
+            "heat map", plots.heatmap(fit), f"Up to 60 of the clearest features, in order of their peaks.{adjusted}"
+        ),
+        Picture("uncertainty", plots.uncertainty(fit), spread),
     ]
     if truth is not None:
         error = score(fit, truth)["error"]
@@ -68,7 +77,7 @@ def cycle(
         shapes = "The shapes that were compared, on whitened principal components."
         stat = "stat is the closed curve's log-likelihood less the rival's. Where it is negative, p is 1."
         if tested.draws:
-            shapes = "The red line is what the reference's genes give, and the bars are what chance gives."
+            shapes = "A line far to the right of the bars shows a cycle: the genes vary together in their known order."
             stat = "stat is how much the genes vary together in their known order."
         picture = Picture("rivals", plots.rivals(tested), shapes)
         sections.append(Section("Is there a cycle?", [picture, Table(tested.rivals, stat)]))
@@ -128,12 +137,17 @@ def _methods(fit: Fit, tested: Test | None) -> str:
 
 def _reference_methods(fit: Fit) -> str:
     covariates = "".join(f", the covariate {each['name']}" for each in fit.scaling.covariates)
+    layouts = (
+        " The cells were taken to come from all phases."
+        if fit.guide is None or fit.guide.probes
+        else " Probabilities were averaged over whether the sample holds all phases or only some."
+    )
     return (
         f"The counts of {plural(len(fit.features), 'cycle gene')} were taken as negative binomial, with log means set"
         f" by the cell's depth{covariates} and a sine of its angle, or by a state off the ring in which they are low."
         " The curves started from a reference of peak angles and strengths, were held to it by a prior, and were"
         " refined by EM. The likelihood was tempered until two halves of the genes agreed, and intervals were"
-        " widened by how far refining the curves moved the cells. A cell's angle is its"
+        f" widened by how far refining the curves moved the cells.{layouts} A cell's angle is its"
         f" posterior circular mean, and its call is its most probable phase. {fit.orientation}"
     )
 

@@ -49,7 +49,7 @@ def test_without_baselines_cells_of_one_point_are_undetermined():
     sim = wp.cycle.simulate_genes(cells=2000, rng=4)
     table = wp.cycle.reference_table().drop(columns=["baseline", "baseline_sd"])
     cells = wp.cycle.fit(sim.data[sim.truth["angle"].between(5.0, 5.3)], reference=table).cells
-    assert cells["status"].mode()[0] == "too few phases to compare" and wrong_as_stated(cells, sim.truth)
+    assert cells["status"].mode()[0] == "too few phases to compare" and cells["call_probability"].max() < 0.8
 
 
 def test_cells_placed_on_the_fit_of_an_unsorted_sample_keep_their_calls(sim):

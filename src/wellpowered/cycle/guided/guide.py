@@ -84,7 +84,7 @@ def open_panel(table: Labelled, matched: Matched, log: bool | None, threads: int
     shares = shares_of(thin(len(table.cells), FITTED_CELLS))
     counts = np.concatenate(thread_map(lambda rows: as_counts(gathered, rows, units), shares, threads))
     # A gene that no cell shows may not have been measured, or mapped.
-    shown = (counts > 0).any(axis=0)[cycling]
+    shown = np.asarray((counts > 0).any(axis=0))[cycling]
     if not can_place(matched.cycling[shown]):
         shown = ~np.isnan(counts[:, cycling]).all(axis=0)
     gauge = Gauge.learn(gathered.features[steady], counts.take(steady, axis=1))
