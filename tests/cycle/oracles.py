@@ -25,11 +25,15 @@ def least_error(simulation, values=None):
     return COST * np.mean(errors)
 
 
-def most_right(simulation, counts=None):
-    """The share of calls that are right given the true waves and sizes, and who rests, less CALLS_LOST."""
+def most_right(simulation, counts=None, *, strength=None):
+    """The share of calls that are right given the true waves and sizes, and who rests, less CALLS_LOST.
+
+    With a `strength`, only the peaks are known, and that stands for every gene's.
+    """
     counts, truth = simulation.data if counts is None else counts, simulation.truth
     table, cycling = wp.cycle.reference_table(), truth[truth["call"] != "G0"]
     genes = table[table.index.isin(counts.columns) & (table["strength"] > 0)]
+    genes = genes if strength is None else genes.assign(strength=strength)
     counts = counts.loc[cycling.index, genes.index].to_numpy(float)
     seen, counts, depth = ~np.isnan(counts), np.nan_to_num(counts), np.exp(cycling[["size"]].to_numpy())
 

@@ -179,7 +179,7 @@ def test_missing_values_and_absent_genes(mixed, called):
 def test_a_table_of_ones_own_needs_only_peaks(mixed):
     table = wp.cycle.reference_table().query("strength > 0.5")[["peak"]].add_prefix("fish_", axis=0)
     fit = wp.cycle.fit(mixed.data.add_prefix("fish_"), reference=table)
-    assert right(fit.cells, mixed.truth) > most_right(mixed, mixed.data.filter(table.index.str[5:]))
+    assert right(fit.cells, mixed.truth) > most_right(mixed, mixed.data.filter(table.index.str[5:]), strength=0.6)
     assert warnings_of(fit) == ["resting"]
 
 

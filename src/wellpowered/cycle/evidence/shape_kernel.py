@@ -29,6 +29,19 @@ class Room(NamedTuple):
     pull: np.ndarray
 
 
+def room_for(points: np.ndarray, table: np.ndarray) -> Room:
+    classes, functions = table.shape
+    return Room(
+        moments=points @ points.T,
+        work=np.empty((classes + DIMENSIONS + 1, points.shape[1])),
+        scaled=np.empty((classes, DIMENSIONS)),
+        gram=np.empty((functions, functions)),
+        vector=np.empty(functions),
+        shares=np.empty(classes),
+        pull=np.empty((classes, 1)),
+    )
+
+
 @kernel(fastmath=VECTORISE)
 def _weigh(
     points: np.ndarray, means: np.ndarray, factor: np.ndarray, shares: np.ndarray, work: np.ndarray, sums: np.ndarray
@@ -79,36 +92,8 @@ def _between_ends(table: np.ndarray, column: int) -> float:
     return total / END
 
 
-def fit_shape(
-    points: np.ndarray,
-    table: np.ndarray,
-    sums: np.ndarray,
-    free_shares: bool,
-    gap: float,
-    iterations: int,
-    means: np.ndarray,
-    factor: np.ndarray,
-) -> float:
-    """Climb from the class sums in `sums`, and return the log-likelihood less a constant.
-
-    `points` is (dimension, cell) and `table` (class, function). The two ends are held at least `gap` times the
-    curve's length apart. Leaves the new `sums`, the classes' `means` and the Cholesky `factor` of the noise.
-    """
-    classes, functions = table.shape
-    room = Room(
-        moments=points @ points.T,
-        work=np.empty((classes + DIMENSIONS + 1, points.shape[1])),
-        scaled=np.empty((classes, DIMENSIONS)),
-        gram=np.empty((functions, functions)),
-        vector=np.empty(functions),
-        shares=np.empty(classes),
-        pull=np.empty((classes, 1)),
-    )
-    return _climb(points, table, sums, free_shares, gap, iterations, means, factor, room)
-
-
 @kernel
-def _climb(
+def fit_shape(
     points: np.ndarray,
     table: np.ndarray,
     sums: np.ndarray,
@@ -119,6 +104,11 @@ def _climb(
     factor: np.ndarray,
     room: Room,
 ) -> float:
+    """Climb from the class sums in `sums`, and return the log-likelihood less a constant.
+
+    `points` is (dimension, cell) and `table` (class, function). The two ends are held at least `gap` times the
+    curve's length apart. Leaves the new `sums`, the classes' `means` and the Cholesky `factor` of the noise.
+    """
     moments, work, scaled, gram, vector, shares, pull = room
     # Loops of a constant length would be unrolled, which takes long to compile.
     (dimensions, cells), (classes, functions) = points.shape, table.shape

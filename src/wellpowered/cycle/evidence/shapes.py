@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wellpowered.cycle.em.basis import TURN, Basis, grid
-from wellpowered.cycle.evidence.shape_kernel import BLUR, DIMENSIONS, fit_shape
+from wellpowered.cycle.evidence.shape_kernel import BLUR, DIMENSIONS, fit_shape, room_for
 
 CLASSES = 24
 #: An open trajectory's ends are at least this share of its length apart, as those of a circle less 80 degrees are.
@@ -53,10 +53,12 @@ def _best(
     points: np.ndarray, table: np.ndarray, starts: Iterable[np.ndarray], *, free: bool = False, gap: float = 0.0
 ) -> Shape:
     """A few steps from each start, then many from the most promising."""
+    room = room_for(points, table)
 
     def fitted(sums: np.ndarray, iterations: int) -> Shape:
         sums, means, factor = sums.copy(), np.empty((len(table), DIMENSIONS)), np.zeros((DIMENSIONS, DIMENSIONS))
-        return Shape(fit_shape(points, table, sums, free, gap, iterations, means, factor), sums, means, factor, free)
+        loglik = fit_shape(points, table, sums, free, gap, iterations, means, factor, room)
+        return Shape(loglik, sums, means, factor, free)
 
     scouts = [fitted(sums, SCOUT_ITERATIONS) for sums in starts]
     return fitted(max(scouts, key=lambda shape: shape.loglik).sums, ITERATIONS)
