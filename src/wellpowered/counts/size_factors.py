@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wellpowered.core.errors import WellpoweredError, listing, plural
-from wellpowered.core.threads import thread_map
-from wellpowered.stats.genewise import gene_blocks
+from wellpowered.core.threads import even_blocks, thread_map
 
 #: "auto" takes ratios where enough genes are well counted, else totals; and 1 for a table of a few genes.
 METHODS = ("ratio", "poscounts", "total", "auto")
@@ -15,7 +14,7 @@ METHODS = ("ratio", "poscounts", "total", "auto")
 FEW_GENES = 20
 #: A median of ratios of small counts is so noisy that it makes Poisson genes look overdispersed.
 SOLID_COUNT, ENOUGH_SOLID = 10, 100
-BLOCK_VALUES = 500_000
+BLOCK_VALUES = 100_000
 #: With fewer genes than this, a change in a few would pass for depth, and be taken out of them and put into the rest.
 FEWEST_ANCHORS = 10
 #: A library has failed under these shares of the median sample's reads, and of the genes that it shows.
@@ -52,8 +51,8 @@ def median_of_ratios(counts: np.ndarray, *, positive: bool = False, threads: int
         rows, present = np.arange(len(part)), np.count_nonzero(part < np.inf, axis=1)
         return np.where(present > 0, (part[rows, (present - 1) // 2] + part[rows, present // 2]) / 2, np.nan)
 
-    thread_map(fill, gene_blocks(ratios.T.shape, BLOCK_VALUES, least=1), threads)
-    logs = np.concatenate(thread_map(medians, gene_blocks(ratios.shape, BLOCK_VALUES, least=1), threads))
+    thread_map(fill, even_blocks(len(genes), BLOCK_VALUES // samples), threads)
+    logs = np.concatenate(thread_map(medians, even_blocks(samples, BLOCK_VALUES // len(genes)), threads))
     return np.exp(logs - np.nanmean(logs) if positive else logs)
 
 
