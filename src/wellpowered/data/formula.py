@@ -1,4 +1,7 @@
-"""Formulas, read by formulaic. It only parses them: nothing in a formula or a table is run as code."""
+"""Formulas, read by formulaic. It only parses them: nothing in a formula or a table is run as code.
+
+Importing formulaic takes longer than a small fit, so a plain sum of columns does without it.
+"""
 
 import re
 from collections.abc import Callable
@@ -31,6 +34,7 @@ FUNCTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 _NAME = r"(?:`(?P<quoted>[^`]+)`|(?P<plain>[\w.]+))"
 _CALL = re.compile(rf"(?P<function>[\w.]+)\(\s*{_NAME}\s*(?:(?:\^|\*\*)\s*(?P<power>[1-9]))?\s*\)")
 _SPLINE = re.compile(rf"(?:spline|ns)\(\s*{_NAME}\s*(?:,\s*(?:df\s*=\s*)?(?P<df>[1-9]\d?)\s*)?\)")
+_SUM_OF_NAMES = re.compile(r" *~ *[A-Za-z]\w*(?: *\+ *[A-Za-z]\w*)* *", re.ASCII)
 # A random term is added to the rest, so a ~ or a + stands on each side of it, unless the formula ends there.
 _RANDOM = re.compile(r"(?:^|(?<=[~+]))\s*\(\s*1\s*\|(?P<columns>\s*[\w.]+\s*(?::\s*[\w.]+\s*)*)\)\s*(?:\+|$|(?=-))")
 
@@ -68,14 +72,20 @@ def split_random(formula: str) -> tuple[str, tuple[str, ...]]:
 @lru_cache(maxsize=256)
 def parse(formula: str) -> tuple[Term, ...]:
     """The terms other than a random one."""
-    from formulaic import Formula, SimpleFormula
-
     bare = re.sub(r"`[^`]*`", "x", formula)
     check_limit("Operators in the design", len(re.findall(r"[-+:*/^]", bare)), MOST_VARIABLES)
     check_limit("Crossings (*) in the design", bare.count("*"), MOST_CROSSED)
     if re.search(r"(\^|\*\*)\s*(\d{2,}|[5-9])", bare):
         raise WellpoweredError(f"The design {formula!r} has a power above 4. Write out the terms that you need.")
     fixed = re.sub(r"\bsplines::(?=ns\()", "", split_random(formula)[0])
+    if _SUM_OF_NAMES.fullmatch(fixed):
+        return ((), *((Variable(name),) for name in dict.fromkeys(re.findall(r"\w+", fixed))))
+    return _parse_any(fixed, formula)
+
+
+def _parse_any(fixed: str, formula: str) -> tuple[Term, ...]:
+    from formulaic import Formula, SimpleFormula
+
     advice = "Write it as in '~ batch + condition', with backticks round a name that has spaces or signs in it."
     try:
         parsed = Formula(fixed)
@@ -109,10 +119,15 @@ def _variable(factor: "Factor") -> Variable:
 
 @lru_cache(maxsize=256)
 def coding(terms: tuple[tuple[int, ...], ...], levels: tuple[int, ...]) -> tuple[tuple[tuple[int, int], ...], ...]:
-    """The columns of a full-rank treatment coding, each a product of (variable, level or -1 for a number).
+    """The columns of a full-rank treatment coding, each a product of (variable, level or -1 for a number)."""
+    if terms == ((), *((index,) for index in range(len(levels)))):
+        effects = ((index, level) for index, size in enumerate(levels) for level in (range(1, size) if size else [-1]))
+        return ((), *((effect,) for effect in effects))
+    return _code_any(terms, levels)
 
-    Variables and levels go to formulaic as numbers, so that it never sees the user's text.
-    """
+
+def _code_any(terms: tuple[tuple[int, ...], ...], levels: tuple[int, ...]) -> tuple[tuple[tuple[int, int], ...], ...]:
+    """Variables and levels go to formulaic as numbers, so that it never sees the user's text."""
     from formulaic import Formula
 
     used = {index for term in terms for index in term}
