@@ -117,10 +117,29 @@ def tximport(samples):
     return partial(rscript, script, TX2GENE, *sorted(salmon_folder(samples).glob("*/quant.sf")))
 
 
-def scanpy_10x():
+def tenx_folder(cells):
+    """pbmc3k, cut short or repeated."""
+    import gzip
+
+    import numpy as np
+    from scipy.io import mmwrite
+
+    if cells == 2_700:
+        return PBMC
+    folder, matrix = scratch(), wp.io.read_cells(PBMC).X
+    with gzip.open(folder / "matrix.mtx.gz", "wb", compresslevel=4) as file:
+        mmwrite(file, matrix[np.arange(cells) % 2_700].T.astype(np.int32))
+    (folder / "barcodes.tsv.gz").write_bytes(gzip.compress("".join(f"c{each}-1\n" for each in range(cells)).encode()))
+    (folder / "features.tsv.gz").write_bytes((PBMC / "features.tsv.gz").read_bytes())
+    return folder
+
+
+def read_10x(cells, ours):
+    if ours:
+        return partial(wp.io.read_cells, tenx_folder(cells))
     import scanpy
 
-    return partial(scanpy.read_10x_mtx, PBMC)
+    return partial(scanpy.read_10x_mtx, tenx_folder(cells))
 
 
 def on_spots(spots, function):
@@ -180,7 +199,16 @@ JOBS = [
         )
         for size, samples in (("small", 2), ("usual", 6), ("large", 60))
     ),
-    Job("io.read_cells, 10x", "usual", "pbmc3k", lambda: partial(wp.io.read_cells, PBMC), {"scanpy": scanpy_10x}),
+    *(
+        Job(
+            "io.read_cells, 10x",
+            size,
+            "pbmc3k" if size == "usual" else f"{cells:,} cells of pbmc3k",
+            partial(read_10x, cells, True),
+            {"scanpy": partial(read_10x, cells, False)},
+        )
+        for size, cells in (("small", 270), ("usual", 2_700), ("large", 27_000))
+    ),
     *(
         writing(size, f"{rows:,} rows", partial(result_table, rows), peer=size != "large")
         for size, rows in ROWS.items()

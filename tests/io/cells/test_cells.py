@@ -2,6 +2,7 @@ import gzip
 import warnings
 
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -110,3 +111,11 @@ def test_real_data_against_scanpy(name, shared):
     if labels:
         table = pd.read_csv(labels, sep="\t", index_col=0, dtype=str).reindex(known.obs_names)
         assert ours.obs.fillna("").to_numpy().tolist() == table.fillna("").to_numpy().tolist()
+
+
+def test_old_loom_files_escape_what_is_not_ascii(tmp_path):
+    with h5py.File(tmp_path / "old.loom", "w") as file:
+        file["matrix"] = np.eye(2)
+        file["row_attrs/Gene"], file["col_attrs/CellID"] = np.array([b"A", b"B"]), np.array([b"c1", b"c2"])
+        file["col_attrs/type"] = np.array([b"na&#239;ve T", b"B&T"])
+    assert wp.io.read_cells(tmp_path / "old.loom").obs["type"].tolist() == ["naïve T", "B&T"]

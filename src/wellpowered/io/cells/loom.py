@@ -1,5 +1,6 @@
 """Loom files, as velocyto, SCENIC and Seurat write them: HDF5 with a dense matrix of genes by cells."""
 
+import html
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,12 +34,18 @@ def read_loom(file: "h5py.File") -> AnnData:
 def _attributes(group: "h5py.Group", naming: tuple[str, ...], length: int) -> pd.DataFrame:
     """Those with one value a row, indexed by the first of `naming` that is there."""
     columns = {
-        name: each.asstr("utf-8")[:] if each.dtype.kind in "SO" else each[:]
+        name: _texts(each) if each.dtype.kind in "SO" else each[:]
         for name, each in group.items()
         if each.shape == (length,) and each.dtype.kind != "V"
     }
     names = next((columns.pop(name) for name in naming if name in columns), np.arange(length))
     return pd.DataFrame(columns, pd.Index(names.astype(str), dtype=object))
+
+
+def _texts(attribute: "h5py.Dataset") -> np.ndarray:
+    """Before version 3, loom holds ASCII only, and writes é as &#233;."""
+    texts = attribute.asstr("utf-8")[:]
+    return np.array([html.unescape(text) if "&#" in text else text for text in texts], object)
 
 
 def _by_cell(matrix: "h5py.Dataset") -> sparse.csr_matrix:

@@ -1,6 +1,7 @@
 """What Cell Ranger writes: a Matrix Market folder or an HDF5 file, in the layouts before and since version 3."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,9 +32,11 @@ HEADER = re.compile(r"(?i)|x|0|v1|(?:gene|feature|id|barcode|cell|ensembl|symbol
 
 def read_folder(matrix_file: Path, notes: list[str]) -> AnnData:
     """`matrix_file` may have a prefix, as in GEO, which its barcodes and features then share."""
-    barcodes = _rows(_beside(matrix_file, ["barcodes", "cells"]))
-    features = _rows(_beside(matrix_file, ["features", "genes"], may_be_shared=True))
-    data = read_bytes(matrix_file)
+    with ThreadPoolExecutor(1) as pool:  # Unpacking the matrix is the longest step, and releases the GIL.
+        unpacked = pool.submit(read_bytes, matrix_file)
+        barcodes = _rows(_beside(matrix_file, ["barcodes", "cells"]))
+        features = _rows(_beside(matrix_file, ["features", "genes"], may_be_shared=True))
+        data = unpacked.result()
     size = re.match(rb"%%MatrixMarket matrix (\w+)[^\n]*\n(?:%[^\n]*\n|\s*\n)*+\s*(\d+)\s+(\d+)[ \t]*(\d*)", data)
     if size is None:
         raise WellpoweredError(f"{matrix_file} is not a Matrix Market file. Copy or export it again.")

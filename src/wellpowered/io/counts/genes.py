@@ -14,6 +14,8 @@ _DATE = re.compile(
     r" T][\d:]+)?|\d\d?[/.]\d\d?[/.]\d{2,4}|\d\.\d+E\+\d\d)$",
     re.IGNORECASE | re.MULTILINE,
 )
+# A pattern that starts with a fixed character is searched for several times as fast.
+_STARTS_LIKE_A_DATE = re.compile(r"\n((?:\d|[A-Za-z]{3}-).*)")
 _DAY_NUMBER = re.compile(r"^(?:3[6-9]|4[0-9])\d{3}$", re.MULTILINE)
 
 
@@ -21,8 +23,8 @@ def gene_index(names: np.ndarray | list[str], notes: list[str]) -> pd.Index:
     """An index of genes in which repeated names are numbered, with notes on those and on names that are dates."""
     index = pd.Index(names, dtype=object, name="gene")
     text = "\n".join(names)
-    dates = _DATE.findall(text)
-    days = _DAY_NUMBER.findall(text)
+    suspects = "\n".join(_STARTS_LIKE_A_DATE.findall(f"\n{text}"))
+    dates, days = _DATE.findall(suspects), _DAY_NUMBER.findall(suspects)
     if 0 < len(days) <= 40 and 10 * sum(map(str.isdecimal, names)) < len(index):
         dates += days
     if dates:

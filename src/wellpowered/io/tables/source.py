@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase, BytesIO
@@ -21,6 +22,7 @@ MOST_CELLS = 500_000_000
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 ZIP, OLD_EXCEL, PARQUET, HDF5 = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x89HDF"
+GZIP = b"\x1f\x8b"
 R_WORKSPACE = (b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n")
 R_DATA = (*R_WORKSPACE, b"X\n\x00\x00")
 _UNMEASURED_BYTES = 1 << 28
@@ -62,6 +64,11 @@ def read_bytes(path: Path) -> bytes:
     with reading(path):
         _check_size(path, path.stat().st_size)
         data = path.read_bytes()
+        # One call is a third less work than a stream, which is left for large files and those in several parts.
+        if data.startswith(GZIP) and len(data) < _UNMEASURED_BYTES / 8:
+            whole = zlib.decompressobj(zlib.MAX_WBITS | 16)
+            if (start := whole.decompress(data, _UNMEASURED_BYTES)) and whole.eof and not whole.unused_data:
+                return start
         unpack = _unpacker(path, data)
         if unpack is None:
             return data
@@ -103,7 +110,7 @@ def _check_size(path: Path, size: int) -> None:
 
 def _unpacker(path: Path, data: bytes) -> Callable[[], IO[bytes] | BufferedIOBase] | None:
     """What opens the unpacked content, or None if it is not packed."""
-    if data.startswith(b"\x1f\x8b"):
+    if data.startswith(GZIP):
         return lambda: gzip.open(BytesIO(data))
     if data.startswith(b"BZh") and data[4:10] == b"1AY&SY":
         return lambda: bz2.open(BytesIO(data))
