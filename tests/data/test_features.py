@@ -37,3 +37,9 @@ def test_the_index_wins_and_ids_are_found_beside_symbols():
     cells = open_cells(cells_with(list("ABCDEFGH"), gene_ids=IDS))
     assert cells.symbols is None
     assert cells.find_genes([IDS[3], "b"]).tolist() == [3, 1]
+
+
+def test_hashtags_are_no_genes():
+    genes = [f"Abc{number}" for number in range(12)] + ["HTRA1"]
+    data = AnnData(np.ones((2, 15)), var=pd.DataFrame(index=[*genes, "HTO_1", "Hashtag2"]))
+    assert list(open_cells(data).features) == genes

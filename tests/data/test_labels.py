@@ -43,3 +43,10 @@ def test_labels_that_may_differ_are_refused_and_both_remedies_work(pair):
         encode(pair, "group")
     assert encode([one, one], "group").levels == [one]
     assert set(encode([one, f"{other}_2"], "group").levels) == {one, f"{other}_2"}
+
+
+@pytest.mark.parametrize(
+    "pair", [("1 uM", "1 \u00b5M"), ("1 \u00b5M", "1 \u03bcM"), ("IL-6", "IL\u20136"), ("WT", "WT\u200b")]
+)
+def test_signs_that_look_alike_are_one_label(pair):
+    assert encode([*pair, pair[0]], "treatment").levels == [pair[0]]

@@ -9,14 +9,15 @@ import pandas as pd
 from wellpowered.core.checks import Check
 from wellpowered.core.errors import WellpoweredError, listing, plural
 from wellpowered.core.results import with_checks
-from wellpowered.data.labels import as_text, key
+from wellpowered.data.labels import as_text, key, narrow
 from wellpowered.data.matrix.features import ACCESSION, JUDGED_NAMES, SYMBOL, SYMBOL_HEADERS
 from wellpowered.data.tables import TableLike, as_frame
 
 FACTS = ("gene_name", "description", "chromosome")
 BLANKS = ("NA", "N/A", "n/a", "#N/A", "nan", "NaN", "None", "NULL", "null", "-", ".", "---")
 _VERSIONED = re.compile(r"(ENS[A-Z]*\d+|[NX][MR]_\d+|FBgn\d+|WBGene\d+)\.\d+(_\d+)?")
-_FORMATTED = re.compile(r"(\d+|\d{1,3}(?:[,. ]\d{3})+)(?:\.0)?")
+_FORMATTED = re.compile(r"(\d+|\d{1,3}(?:[,.\s]\d{3})+)(?:\.0)?")
+_SCIENTIFIC = re.compile(r"\d(?:\.(\d+))?[eE]\+0?(\d)")
 _CHROMOSOME = re.compile(r"(?i:chr)?(?:\d{1,2}|[XYZW]|MT?|Mito|[IVX]{1,4}|[23][LR])")
 _CHROMOSOME_HEADER = re.compile(r"(?:gene|tx)?chr(?:om(?:osome)?)?(?:scaffold)?(?:name)?|seq(?:names?|id)")
 _DESCRIPTION_HEADER = re.compile(r"description|fullname|product|title")
@@ -27,8 +28,13 @@ _OTHER_HEADER = re.compile(r"type|strand|source|band|location|synonym|alias|tax"
 
 def plain_id(name: str) -> str:
     """An id without its version, or a number as an id has it: 7157.0 and 7,157 as 7157. AC004556.1 stays as it is."""
-    if name[:1].isdecimal() and (number := _FORMATTED.fullmatch(name)):
-        return re.sub(r"\D", "", number[1])
+    if name[:1].isdecimal():
+        if number := _FORMATTED.fullmatch(name):
+            return re.sub(r"\D", "", narrow(number[1]))
+        # 7.157E+03 has all its digits, as R's 1e+05 has. 7.16E+03 has lost one, and would be another gene.
+        number = _SCIENTIFIC.fullmatch(name)
+        if number and (not number[1] or len(number[1]) >= int(number[2])) and float(name).is_integer():
+            return str(int(float(name)))
     found = _VERSIONED.fullmatch(name) if "." in name else None
     return found[1] if found else name
 
@@ -121,7 +127,7 @@ def _kind(header: str, values: list[str]) -> str | None:
         return None
     if share(ACCESSION) > 0.9:
         return "id"
-    if share(_FORMATTED) > 0.9:
+    if share(_FORMATTED) + share(_SCIENTIFIC) > 0.9:
         return "id" if _NUMBER_ID_HEADER.search(header) else None
     if share(_CHROMOSOME) > 0.7 and header not in SYMBOL_HEADERS:
         return "chromosome"

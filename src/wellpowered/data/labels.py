@@ -17,6 +17,8 @@ _PUNCTUATION = re.compile(r"[\W_]+")
 _LETTERS = re.compile(r"[^\W\d_]+")
 #: The wide letters and digits that Chinese, Japanese and Korean keyboards type.
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+#: Signs that look alike or cannot be seen, and the u that is typed for micro.
+_LOOKALIKES = str.maketrans("\u00b5\u03bc\u2010\u2011\u2013\u2212", "uu----", "\u200b\ufeff")
 ALLELE_PAIRS = re.compile(r"(?:([a-z])/?\1)+")
 
 
@@ -65,7 +67,7 @@ def encode(values: pd.Series | Sequence[object] | np.ndarray, column: str, *, nu
     spellings: dict[object, dict[str, int]] = {}
     keys: list[object] = []
     for text, count in zip(texts, np.bincount(codes + 1, minlength=len(texts) + 1)[1:], strict=True):
-        shared: object = _narrow(text).casefold().replace(" ", "").rstrip(".") or text
+        shared: object = narrow(text).casefold().replace(" ", "").rstrip(".") or text
         if numbers_by_value and NUMBER.fullmatch(text):
             shared = float(text)
         elif ALLELE_PAIRS.fullmatch(str(shared)):
@@ -90,13 +92,13 @@ def encode(values: pd.Series | Sequence[object] | np.ndarray, column: str, *, nu
     return Labels(recode[codes], levels, notes)
 
 
-def _narrow(text: str) -> str:
-    return text if text.isascii() else text.translate(_FULL_WIDTH)
+def narrow(text: str) -> str:
+    return text if text.isascii() else text.translate(_FULL_WIDTH).translate(_LOOKALIKES)
 
 
 def _refuse_unsafe_merge(spellings: list[str], column: str) -> None:
     for one, other in combinations(spellings, 2):
-        plain = _narrow(one), _narrow(other)
+        plain = narrow(one), narrow(other)
         if plain[0].endswith(".") != plain[1].endswith(".") or _spaces_matter(*plain) or _case_matters(*plain):
             raise WellpoweredError(
                 f"Column {column!r} has the labels {one!r} and {other!r}, which may or may not mean the same. If they"

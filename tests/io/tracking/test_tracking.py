@@ -228,3 +228,16 @@ def test_real_cellprofiler_steps_by_following_parents(real):
         chains[image, number] = [*chains.pop(tuple(parent)), np.hypot(x, y)] if continues else [label]
     known = sorted(np.mean(steps) for _, *steps in chains.values() if steps)
     np.testing.assert_allclose(np.sort(speeds_of(path)["v"]), known, atol=1e-12)
+
+
+@pytest.mark.parametrize(("header", "minutes"), [("Elapsed (h)", 120), ("Zeit [s]", 2 / 60), ("minutes", 2)])
+def test_times_are_known_by_their_unit(header, minutes, write):
+    rows = "".join(f"1,{2 * step},{step},0,50\n" for step in range(4))
+    [movie] = wp.io.read_movie(write(f"cell,{header},x,y,exposure (ms)\n{rows}"))
+    assert movie.spots["t"].tolist() == pytest.approx([minutes * step for step in range(4)])
+
+
+@pytest.mark.parametrize("header", ["Image", "experiment"])
+def test_movies_in_one_table_stay_apart(header, write):
+    rows = "".join(f"1,{frame},{frame},0,{movie}\n" for movie in "ab" for frame in range(4))
+    assert [len(movie.spots) for movie in wp.io.read_movie(write(f"track,frame,x,y,{header}\n{rows}"))] == [4, 4]

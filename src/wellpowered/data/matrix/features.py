@@ -30,8 +30,8 @@ MOST_KINDS = 8
 KINDS_BY_NAME = {
     "Peaks": ((":", "\nchr"), re.compile(r"^(?:chr\w+[:_-]|[\w.]+:)\d+[-_]\d+$")),
     "Antibody Capture": (
-        ("TotalSeq", "\nADT-", "\nADT_", "\nadt", "-ADT", "_ADT", ".ADT"),
-        re.compile(r"TotalSeq|^(?:ADT|adt)[-_]|[-_.]ADT$"),
+        ("TotalSeq", "\nADT-", "\nADT_", "\nadt", "-ADT", "_ADT", ".ADT", "\nHTO", "\nHashtag"),
+        re.compile(r"TotalSeq|^(?:ADT|adt)[-_]|[-_.]ADT$|^(?:HTO|Hashtag)[-_ ]?(?:\d+|[A-Z])$"),
     ),
 }
 FEWEST_GENES = 10

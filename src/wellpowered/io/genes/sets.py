@@ -1,11 +1,12 @@
 """Gene sets from a GMT file, or from a table with a row for each set and gene."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 from wellpowered.core.errors import WellpoweredError, listing
-from wellpowered.data.annotation import BLANKS
-from wellpowered.data.labels import key
+from wellpowered.data.annotation import BLANKS, plain_id
+from wellpowered.data.labels import key, narrow
 from wellpowered.io.tables import shape, source
 from wellpowered.io.tables.table import Table, open_table
 
@@ -17,6 +18,8 @@ GENE_HEADERS = (
     "genesymbol", "symbol", "gene", "genes", "genename", "geneid", "target", "member", "ensembl", "ensemblgene",
     "ensemblid", "ensemblgeneid", "entrez", "entrezid", "entrezgene", "ncbigene",
 )  # fmt: skip
+#: A spelling of a set with no more genes than this is a slip, if a larger set has the same name in another.
+_MOST_SLIPS = 2
 _BETWEEN_GENES = re.compile(r"\s*[,;|]\s*")
 
 
@@ -91,9 +94,29 @@ def _from_table(table: Table) -> dict[str, list[str]]:
     is_listed = ~members.isin(["", *BLANKS])
     if len(nameless := frame.index[is_listed & (names == "")]):
         raise WellpoweredError(f"{table.label} has a gene but no set on line {listing(nameless)}. Fill in each row.")
+    cells = members[is_listed].tolist()
+    if names.duplicated().any() and all(plain_id(cell).isdecimal() for cell in cells):  # 20,013 is one Entrez id.
+        cells = list(map(plain_id, cells))
+    pairs = [
+        (name, gene)
+        for name, cell in zip(names[is_listed].tolist(), cells, strict=True)
+        for gene in _BETWEEN_GENES.split(cell)
+        if gene
+    ]
+    meant = _meant_names(Counter(name for name, _ in pairs))
     found: dict[str, dict[str, None]] = {}
-    for name, cell in zip(names[is_listed].tolist(), members[is_listed].tolist(), strict=True):
-        found.setdefault(name, {}).update(dict.fromkeys(filter(None, _BETWEEN_GENES.split(cell))))
+    for name, gene in pairs:
+        found.setdefault(meant[name], {})[gene] = None
     if not found:
         raise WellpoweredError(f"{table.label} lists no genes. Check that it was exported whole.")
     return {name: list(each) for name, each in found.items()}
+
+
+def _meant_names(sizes: Counter[str]) -> dict[str, str]:
+    """Apoptosis and APOPTOSIS may be the sets of two collections, so only a stray row or two joins the other."""
+    largest: dict[str, str] = {}
+    meant = {}
+    for name, size in sizes.most_common():
+        first = largest.setdefault(narrow(name).casefold().rstrip("."), name)
+        meant[name] = first if size <= _MOST_SLIPS < sizes[first] else name
+    return meant

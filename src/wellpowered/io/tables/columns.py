@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from wellpowered.core.errors import WellpoweredError, listing
 from wellpowered.io.tables.body import Columns
 from wellpowered.io.tables.escape import unescape
-from wellpowered.io.tables.numerals import MISSING, as_plain, count, decimal_mark, fits
+from wellpowered.io.tables.numerals import MISSING, as_plain, count, decimal_mark, fits, with_minus_signs
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|mean|average|avg):?", re.IGNORECASE)
 _STATISTIC = re.compile(rf"{_TOTAL.pattern}|(?:median|sd|stdev|sem|min|max|count):?", re.IGNORECASE)
@@ -87,7 +87,7 @@ def drop_non_data(columns: Columns, lines: np.ndarray, names: dict[int, str], no
         blank = _is_blank(starts)
         keep[bare[blank]] = False
         if is_text(starts):
-            keep[bare[pc.match_substring_regex(starts, "^(?:#|```|-{3}|={3})").to_numpy()]] = False
+            keep[bare[pc.match_substring_regex(starts, "^(?:#|!series_|```|-{3}|={3})").to_numpy()]] = False
         at_end = bare == np.arange(len(lines) - bare.size, len(lines))
         remarks = bare[at_end & (np.cumsum(blank & at_end) > 0)]
         if (remarks := remarks[keep[remarks]]).size:
@@ -123,8 +123,11 @@ def _totals(columns: Columns, keep: np.ndarray) -> list[int]:
             values = numbers.cast(pa.float64(), safe=False).to_numpy()
             above = values[: rows[0]][keep[: rows[0]]]
             above = above[np.abs(above) < 1e100]
-            varies = above.size > 1 and above.std() > 0  # A constant column equals its own mean in every row.
-            if varies and np.isclose(values[rows, None], [above.sum(), above.mean()], rtol=1e-3).any():
+            if above.size < 2 or not above.any():
+                continue
+            # A constant column equals its own mean in every row.
+            summaries = [above.sum(), above.mean()] if np.ptp(above) else [above.sum()]
+            if np.isclose(values[rows, None], summaries, rtol=1e-3).any():
                 return rows
     return []
 
@@ -134,15 +137,24 @@ def _is_blank(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def to_numbers(
-    cells: Cells, names: dict[int, str], label: str, delimiter: str, known_mark: str | None, whole: bool
+    cells: Cells,
+    names: dict[int, str],
+    label: str,
+    delimiter: str,
+    known_mark: str | None,
+    whole: bool,
+    notes: list[str],
 ) -> Columns:
     """Convert the columns of `names` together, each distinct cell once."""
     joined = pa.chunked_array([chunk for position in names for chunk in cells.columns[position].chunks], pa.string())
     coded = joined.dictionary_encode().combine_chunks()
-    mark = decimal_mark(coded.dictionary, delimiter, whole=whole) or known_mark
-    if known_mark and count(fits(coded.dictionary, known_mark)) >= count(fits(coded.dictionary, mark or ".")):
+    typed, rows = pc.utf8_normalize(coded.dictionary, "NFKC"), len(cells.lines)
+    texts = with_minus_signs(typed)
+    if count(signed := pc.not_equal(typed, texts)):
+        notes.append(f"Read {listing(typed.filter(signed).to_pylist(), 3)} in {label} as negative numbers.")
+    mark = decimal_mark(texts, delimiter, whole=whole) or known_mark
+    if known_mark and count(fits(texts, known_mark)) >= count(fits(texts, mark or ".")):
         mark = known_mark
-    texts, rows = pc.utf8_normalize(coded.dictionary, "NFKC"), len(cells.lines)
     is_number = fits(texts, mark or ".")
     wrong = pc.invert(pc.or_(is_number, pc.is_in(texts, pa.array(MISSING))))
     problem = "where numbers belong. Correct or clear those cells."
@@ -166,7 +178,12 @@ def to_numbers(
 
 def with_decimal_points(column: pa.ChunkedArray, delimiter: str, known_mark: str | None) -> pa.ChunkedArray:
     """A column of labels in which a dose of 0,5 is 0.5, as it would be in a file saved elsewhere."""
-    if _is_plain(column) or not pc.any(pc.match_substring(column, ",")).as_py():
+    if known_mark != "," and _is_plain(column):
         return column
+    if not pc.any(pc.match_substring(column, ",")).as_py():  # Only whole numbers with grouped thousands can be left.
+        numbers = column.filter(pc.invert(pc.is_in(column, pa.array(MISSING)))).unique()
+        if not pc.all(fits(numbers, known_mark or ".")).as_py():
+            return column
+        known_mark = known_mark or "."
     mark = known_mark or decimal_mark(column.unique(), delimiter)
     return column if mark is None else pc.if_else(fits(column, mark), as_plain(column, mark), column)

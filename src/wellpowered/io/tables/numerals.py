@@ -1,6 +1,10 @@
-"""Numbers as they are written in different countries: 1234.5, 1234,5, 1,234.5, 1.234,5 and 1 234,5."""
+"""Numbers as they are written in different countries: 1234.5, 1234,5, 1,234.5, 1.234,5 and 1 234,5.
+
+Also as people type them: with wide digits, with a unit, or as accountants write negatives, (1) and 1-.
+"""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import pyarrow as pa
@@ -11,7 +15,15 @@ _SPREADSHEET_ERRORS = ("#REF!", "#DIV/0!", "#VALUE!", "#NUM!")
 _SPACES = "'’ \u00a0\u202f\u2009"
 _EXPONENT = r"(?:[eE][-+]?[0-9]+)?"
 _INFINITY = r"(?i:inf|infinity)"
-_NUMERAL = re.compile(rf"[-+−]?(?:[0-9]+(?:[.,{_SPACES}][0-9]+)*[.,]?|[.,][0-9]+){_EXPONENT}")
+_UNSIGNED = rf"(?:\d+(?:[.,{_SPACES}]\d+)*[.,]?|[.,]\d+){_EXPONENT}"
+_NUMERAL = re.compile(rf"[-+−]?{_UNSIGNED}|\({_UNSIGNED}\)|{_UNSIGNED}-")
+_LEDGER_NEGATIVE = rf"^(?:\(({_UNSIGNED})\)|({_UNSIGNED})-)$"
+# Never a lone k, M or x, which multiply.
+ONE_UNIT = (
+    r"(?:[µμunmck]?[mg]|[µμunm][lLM]|microns?|px|pixels?|m?s|secs?|mins?|h|hrs?|d|days?|weeks?|y|yrs?|years?|frames?"
+    r"|a\.u\.|AU|RFU|%|°C?|deg|rad)(?:²|³|\^?[23])?"
+)
+_WITH_UNIT = re.compile(rf"(?:{_NUMERAL.pattern})\s*({ONE_UNIT}(?: ?/ ?{ONE_UNIT})?)")
 _OTHER = {".": ",", ",": "."}
 # Written freely, one number in ten has fewer than three decimals; so many without one are no accident.
 _SUSPICIOUS, _CONVINCING = 5, 60
@@ -25,6 +37,30 @@ def mostly_numerals(cells: Sequence[str]) -> bool:
     """Whether a column is one of numbers, perhaps with a slip in it."""
     present = [cell for cell in cells if cell not in MISSING]
     return 2 * sum(is_numeral(cell) or cell in _SPREADSHEET_ERRORS for cell in present) > len(present) or not present
+
+
+def typed_unit(cells: Sequence[str]) -> str:
+    """The unit, if one and the same stands after every number but zero."""
+    units = set()
+    for cell in cells:
+        if cell not in MISSING and cell != "0":
+            if not (found := _WITH_UNIT.fullmatch(cell)):
+                return ""
+            units.add(found[1])
+    return min(units) if len({unicodedata.normalize("NFKC", unit) for unit in units}) == 1 else ""
+
+
+def without_unit(cells: pa.ChunkedArray, unit: str) -> pa.ChunkedArray:
+    """A cell with any other unit stays as it is, and so is no number."""
+    spellings = re.sub("[µμ]", "[µμ]", re.escape(unit))
+    return pc.replace_substring_regex(cells, rf"([0-9.,)-])[\s{_SPACES}]*{spellings}$", r"\1")
+
+
+def with_minus_signs(cells: pa.Array) -> pa.Array:
+    """(1) and 1- as -1. Beside a plain -1 they must mean something else, such as doubt, and so stay."""
+    if count(pc.match_substring_regex(cells, "^[-−][0-9.,]")):
+        return cells
+    return pc.replace_substring_regex(cells, _LEDGER_NEGATIVE, r"-\1\2")
 
 
 def _pattern(mark: str) -> str:

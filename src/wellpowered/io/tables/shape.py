@@ -9,12 +9,12 @@ from statistics import median_high
 
 from wellpowered.data import labels
 from wellpowered.data.bulk.corrected import without_mark
-from wellpowered.io.tables.numerals import is_numeral
+from wellpowered.io.tables.numerals import ONE_UNIT, is_numeral
 
 HEAD_LINES = 200
 HEAD_BYTES = 1 << 17
 FEWEST_HEAD_LINES = 12
-_UNIT = re.compile(r"-|%|\(.*\)|\[.*\]|(?:[µμunm]?[mM]|microns?|px|pixels?|m?s|sec|min|h|frames?|a\.u\.|/)+")
+_UNIT = re.compile(rf"-|\(.*\)|\[.*\]|(?:{ONE_UNIT}|M|/){{1,5}}")
 _QUOTED = re.compile(r'"[^"]*"')
 _QUOTED_CELL = "q"  # Stands in for quoted text, whose delimiters do not count.
 
@@ -122,6 +122,8 @@ def _is_title(row: list[str], below: list[list[str]], is_apart: bool, expected: 
 
 
 def _hits(row: list[str], expected: Collection[str]) -> int:
+    if not expected:
+        return 0
     return len({key(cell) for cell in row[:200] if cell and not cell[0].isdigit()}.intersection(expected))
 
 

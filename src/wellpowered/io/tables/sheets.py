@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from wellpowered.core.errors import WellpoweredError, listing
 from wellpowered.data.bulk.identity import GENE_ID_KEYS, GENE_NAME_KEYS
 from wellpowered.data.names import unique_genes
-from wellpowered.io.tables.numerals import is_numeral
+from wellpowered.io.tables.numerals import MISSING, is_numeral, typed_unit, with_minus_signs, without_unit
 from wellpowered.io.tables.shape import key
 from wellpowered.io.tables.table import Table, open_table
 
@@ -28,7 +29,24 @@ def read_samples(path: str | Path, *, sheet: str | None = None) -> pd.DataFrame:
         frame = table.frame(only=about_samples).drop_duplicates()
         name = table.names[table.keys.index("sample")]
         return _indexed(frame[[name, *frame.columns.drop(name)]], "sample", table.label)
-    return named_frame(table, find_name_column(table, SAMPLE_KEYS), "sample")
+    frame = named_frame(table, find_name_column(table, SAMPLE_KEYS), "sample")
+    for name, column in frame.items():
+        if (plain := _plain_numbers(str(name), column.tolist())) != column.tolist():
+            before, after = next(pair for pair in zip(column, plain, strict=True) if pair[0] != pair[1])
+            frame[name] = plain
+            frame.attrs.setdefault("notes", []).append(f"In column {name!r}, read {before!r} as {after}, and so on.")
+    return frame
+
+
+def _plain_numbers(header: str, cells: list[str]) -> list[str]:
+    """Measurements without their unit, and (1) and 1- as -1. Labels such as `24 h` stay as they are."""
+    present = [cell for cell in cells if cell not in MISSING]
+    unit = typed_unit(present)
+    is_measured = unit and (f"({unit})" in header or any("." in cell for cell in present))
+    if is_measured and len(set(present)) > max(len(present) / 2, 3):
+        return without_unit(pa.chunked_array([cells]), unit).to_pylist()
+    is_ledger = {cell[-1] in ")-" for cell in present} == {True, False} and all(map(is_numeral, present))
+    return with_minus_signs(pa.array(cells)).to_pylist() if is_ledger else cells
 
 
 def read_labels(path: str | Path, *, sheet: str | None = None) -> pd.DataFrame:
@@ -39,8 +57,13 @@ def read_labels(path: str | Path, *, sheet: str | None = None) -> pd.DataFrame:
 
 def read_names(path: str | Path) -> list[str]:
     """A list of genes: the first column of a table, with or without a header such as `gene`."""
-    names = [name for name in open_table(path, header=False).frame().iloc[:, 0] if name]
-    return names[1:] if names and key(names[0]) in (*GENE_ID_KEYS, *GENE_NAME_KEYS) else names
+    cells = open_table(path, header=False).frame().iloc[:, 0]
+    names = [name for name in cells if name and not name.startswith(("```", "sep="))]
+    if names and key(names[0]) in (*GENE_ID_KEYS, *GENE_NAME_KEYS):
+        del names[0]
+    if not names:
+        raise WellpoweredError(f"{path} lists no genes.")
+    return names
 
 
 def find_name_column(table: Table, keys: Sequence[str]) -> int:

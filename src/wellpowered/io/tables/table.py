@@ -17,7 +17,7 @@ from wellpowered.data.labels import require_name
 from wellpowered.io.tables import shape, source
 from wellpowered.io.tables.body import Columns, TextBody, TypedBody, as_strings
 from wellpowered.io.tables.columns import Cells, clean_text, drop_non_data, is_text, to_numbers, with_decimal_points
-from wellpowered.io.tables.numerals import count, fits, mostly_numerals
+from wellpowered.io.tables.numerals import count, fits, mostly_numerals, typed_unit, without_unit
 from wellpowered.io.tables.shape import filled, key
 from wellpowered.io.tables.workbook import read_sheets
 
@@ -61,7 +61,13 @@ class Table:
         return [row[position] for row in self.rows]
 
     def holds_numbers(self, position: int) -> bool:
-        return mostly_numerals([row[position] for row in self.rows[:30]])
+        """With a unit, cells that often repeat, such as `24 h`, are labels."""
+        cells = [row[position] for row in self.rows[:30]]
+        return mostly_numerals(cells) or (bool(typed_unit(cells)) and len(set(cells)) > max(len(cells) / 2, 3))
+
+    def typed_unit(self, position: int) -> str:
+        """The unit that stands in each of the first cells, as in `12 µm`. Reading them as numbers takes it off."""
+        return typed_unit([row[position] for row in self.rows[:30] if row[position] != self.names[position]])
 
     def holds_row_numbers(self, position: int) -> bool:
         """What pandas and R write before the columns of a table that has no row names."""
@@ -102,7 +108,11 @@ class Table:
             if not len(cells.lines):
                 raise WellpoweredError(f"{self.label} has no rows under its header.")
             if unparsed := {each: self.name(each) for each in numbers if is_text(cells.columns[each])}:
-                cells.columns.update(to_numbers(cells, unparsed, self.label, self._delimiter, self._mark, whole))
+                for position in () if whole else unparsed:
+                    if unit := self.typed_unit(position):
+                        cells.columns[position] = without_unit(cells.columns[position], unit)
+                parsed = to_numbers(cells, unparsed, self.label, self._delimiter, self._mark, whole, self.notes)
+                cells.columns.update(parsed)
             for position in text:
                 cells.columns[position] = with_decimal_points(cells.columns[position], self._delimiter, self._mark)
             return cells

@@ -52,6 +52,7 @@ _FIELDS = (
     r"(?:metadata)?(?:site|field|fov|position|series|scene|movie|video|file|filename)|(?:original)?imagename",
     r"(?:metadata)?(?:site|field|fov|series|scene|movie|video|stageposition)(?:id|name|index|number|no)|fieldofview",
     r"metadata(?:s|pos|xy|stage|stageposition|(?:well)?(?:row|column|col))|groupnumber",
+    r"(?:image|stack|experiment|replicate)(?:id|name)?",
 )
 _EXTRAS = {
     "cluster": (r"cid",),
@@ -116,7 +117,20 @@ def find_roles(table: Table, columns: Mapping[str, str]) -> dict[str, int]:
         may_be_time = "frame" not in columns and _MAY_BE_TIME.fullmatch(keys[found["frame"]])
         if unit in SIZES["time"] or may_be_time:  # Times that rise by 1 are taken for frames later.
             found["time"] = found.pop("frame")
+    if "x" in found and not found.keys() & {"time", "frame"}:
+        units = {each: _time_unit(table, each) for each in table.used if each not in found.values()}
+        if len(clocks := [each for each, unit in units.items() if unit]) == 1:
+            found["time"], table.units[clocks[0]] = clocks[0], units[clocks[0]]
     return found
+
+
+def _time_unit(table: Table, position: int) -> str:
+    """Of a column such as `Elapsed (h)`, `Zeit [min]` or `minutes` whose first values rise."""
+    name, cells = table.names[position], table.sample(position)[:3]
+    stated = split_unit(name)[1] or name * (len(name) > 2)
+    unit = find_unit(stated, "time") if stated.lower() != "m" else None
+    times = pd.to_numeric(pd.Series(cells, dtype=object), errors="coerce")
+    return unit if unit in SIZES["time"] and times.is_monotonic_increasing and times.is_unique else ""
 
 
 def field_columns(table: Table, found: dict[str, int]) -> list[int]:

@@ -31,7 +31,9 @@ def read_speeds(
         if key(name) not in table.keys and len(with_unit) == 1:
             units[name] = split_unit(table.names[with_unit[0]])[1]
             table.names[with_unit[0]], table.keys[with_unit[0]] = name, key(name)
-    frame = table.frame(_measures(table, names, measures))
+    numbers = _measures(table, names, measures)
+    units |= {table.names[each]: unit for each in numbers if (unit := table.typed_unit(each))}
+    frame = table.frame(numbers)
     if units:
         frame.attrs["units"] = units
     return frame
@@ -44,6 +46,8 @@ def _measures(table: Table, names: Mapping[str, str], measures: Sequence[str]) -
     if named := [each for each in table.used if {table.keys[each], key(name_and_unit(table.names[each])[0])} & wanted]:
         return named
     speeds = usual_columns("v", headers)
+    if not speeds:  # There may be a column for each condition.
+        return [each for each in table.used if table.typed_unit(each) and table.holds_numbers(each)]
     return [each for each in table.used if [table.names[each]] == speeds]
 
 

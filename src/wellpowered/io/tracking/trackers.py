@@ -49,6 +49,7 @@ def read_tracked(path: Path, sheet: str | None, columns: Mapping[str, str]) -> T
     if not is_summary:
         _require_spots(table, found, is_linked)
     stated = {role: split_unit(table.names[each])[1] or table.units.get(each, "") for role, each in found.items()}
+    stated |= {role: unit for role, each in found.items() if (unit := table.typed_unit(each))}
     table = _below_header(table, found, "duration" if is_summary else "x", stated)
     return _read_summaries(table, found, stated) if is_summary else _read_spots(table, found, stated, holds_steps)
 
