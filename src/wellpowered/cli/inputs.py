@@ -8,7 +8,6 @@ from cyclopts import Parameter
 
 import wellpowered as wp
 from wellpowered.cli.run import Run
-from wellpowered.io.saved.record import checksum, read_runs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,13 +37,18 @@ class CountOptions:
         str | None, Parameter(help="The sheet with the counts, in a workbook or .RData file with several.")
     ] = None
     layer: Annotated[str | None, Parameter(help="The layer with the counts in h5ad or Zarr data, or X or raw.")] = None
-    na_as_zero: Annotated[bool, Parameter(help="Read blank and NA counts as 0.", negative=())] = False
+    na_as_zero: Annotated[
+        bool, Parameter(help="Read blank and NA counts, and genes that a file lacks, as 0.", negative=())
+    ] = False
 
 
 def load_counts(
     run: Run, counts: Path, samples: Path | None, options: CountOptions | None = None
 ) -> "tuple[CountTable, pd.DataFrame | None]":
     """Read the counts and their sample sheet, record them as inputs, and print what was decided."""
+    from wellpowered.data.bulk.corrected import mark
+    from wellpowered.io.counts.corrected import recorded_correction
+
     options = options or CountOptions()
     sheet = None if samples is None else wp.io.read_samples(run.input(samples))
     table = wp.io.read_counts(
@@ -58,17 +62,7 @@ def load_counts(
         layer=options.layer,
         na_as_zero=options.na_as_zero,
     )
-    _mark_if_recorded(table.counts, counts)
+    if method := recorded_correction(table.counts, counts):
+        mark(table.counts, method)
     run.note([*([] if sheet is None else sheet.attrs.pop("notes", [])), *table.notes])
     return table, sheet
-
-
-def _mark_if_recorded(table: "pd.DataFrame", path: Path) -> None:
-    """What version 0.1.0 corrected has no mark of its own, but the run.json beside it tells."""
-    from wellpowered.data.bulk.corrected import mark
-
-    corrections = [run for run in read_runs(path.parent) if run["command"] in ("batch correct", "batch apply")]
-    digest = checksum(path) if corrections and path.is_file() else None
-    for run in corrections:
-        if digest in run["outputs"].values():
-            mark(table, str(run.get("options", {}).get("method") or "batch correct"))

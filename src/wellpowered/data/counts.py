@@ -11,7 +11,7 @@ import pandas as pd
 from wellpowered.core.errors import WellpoweredError, check_choice, check_limit, listing, plural
 from wellpowered.data.bulk.corrected import method_in, without_mark
 from wellpowered.data.bulk.identity import NUMBERED_ID_KEYS, Column, as_symbols, choose_ids
-from wellpowered.data.bulk.normalised import not_counts
+from wellpowered.data.bulk.normalised import NAMED_UNIT, not_counts, unit_in
 from wellpowered.data.bulk.strays import annotation_columns, refuse_copies, summary_rows
 from wellpowered.data.labels import as_text, key
 from wellpowered.data.matrix.arrays import dense, load
@@ -110,6 +110,7 @@ def check_counts(
     notes, genes = list(given.notes), given.features
     listed = given.cells if sheet is None else sheet.index
     corrected = given.corrected or method_in([genes.name, given.cells.name])
+    unit = unit_in(given.cells) or (counts.attrs.get(NAMED_UNIT) if isinstance(counts, pd.DataFrame) else None)
     positions, sheet = _match(given.cells, sheet, notes)
     has_one_order = len(sheet) == len(given.cells) and list(map(as_text, listed)) == sheet.index.tolist()
     check_limit("Genes times samples", len(genes) * len(sheet), MOST_VALUES, "Sum cells into samples first.")
@@ -129,14 +130,14 @@ def check_counts(
         notes.append(f"Read {listing(sheet.index[strays])} as annotation, not as samples.")
         values, obs, sheet = np.ascontiguousarray(values[:, ~strays]), obs[~strays], sheet[~strays]
     extent = _check_finite(values, stored.dtype.kind != "f", genes, sheet.index)
+    refuse_copies(values, sheet.index)  # First, since copies also lack the noise of counting.
     if are_counts := _holds_counts(values, extent, given.log_base, scale):
-        evidence = None if scale or extent.low < 0 else not_counts(values, extent, given.log_base)
+        evidence = None if scale or extent.low < 0 else not_counts(values, extent, given.log_base, unit)
         _check_as_counts(values, extent, evidence, genes, sheet.index)
         if not (allow_empty_samples or values[:2000].any(axis=0).all() or (filled := values.any(axis=0)).all()):
             raise WellpoweredError(
                 f"Every count is zero in {listing(sheet.index[~filled])}. Take such samples out of the sample sheet."
             )
-    refuse_copies(values, sheet.index)
     return Counts(
         values=values,
         obs=obs,

@@ -7,6 +7,7 @@ import pytest
 
 import wellpowered as wp
 from wellpowered.data.counts import check_counts
+from wellpowered.io.counts.corrected import recorded_correction
 
 
 @pytest.fixture(scope="module")
@@ -82,3 +83,14 @@ def test_an_unmarked_file_is_known_by_the_record_beside_it(cli, corrected, tmp_p
 def test_a_second_correction_replaces_the_mark(corrected, study):
     again = wp.batch.correct(corrected, study.samples, "batch", "~ group", method="linear", threads=1).corrected
     assert again.index.name == "gene_batch_corrected_by_linear"
+
+
+def test_a_table_that_r_wrote_again_is_known_by_its_values(cli, study, corrected, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    study.data.to_csv("counts.csv")
+    study.samples.to_csv("samples.csv")
+    cli("batch", "correct", "counts.csv", "--samples", "samples.csv", "--batch", "batch", "--keep", "~ group",
+        "--out", "out", "--no-report")  # fmt: skip
+    corrected.iloc[5:, ::-1].add_prefix("X").to_csv("from_r.txt", sep=" ", index_label=False)
+    for name, method in (("from_r.txt", "combat-seq"), ("counts.csv", None)):
+        assert recorded_correction(wp.io.read_counts(name).counts, tmp_path / name) == method

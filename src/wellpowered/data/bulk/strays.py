@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wellpowered.core.errors import WellpoweredError, listing
+from wellpowered.data.bulk.identity import are_accessions
 from wellpowered.data.labels import key
 
 STAR_ROWS = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
@@ -16,7 +17,7 @@ _AVERAGES: dict[str, Callable[..., np.ndarray]] = {"mean": np.mean, "average": n
 _SUMMARY_ROWS = pd.Index(
     [
         *STAR_ROWS,
-        *(prefix + name for name in _HTSEQ_ROWS for prefix in ("", "__")),
+        *(prefix + name for name in _HTSEQ_ROWS for prefix in ("", "__", "X__")),
         *(spell(name) for name in _STATISTICS for spell in (str.lower, str.title, str.upper)),
     ],
     dtype=object,
@@ -25,6 +26,10 @@ _TOTAL = re.compile(
     r"(?:grand|col|column)?(?:totals?|sums?|summe|gesamt)(?:of)?(?:mapped|assigned|raw)?(?:counts?|reads|umis?)?"
     r"|lib(?:rary)?sizes?|(?:mapped|assigned)reads|(?:sequencing)?depth"
 )
+_ABOUT_SAMPLES = re.compile(r"unassigned\w+|batch|condition|group|replicate|treatment|timepoint|patient|donor|genotype")
+#: Some of these also name genes, so they are taken as facts about samples only among ids.
+_MAY_BE_ABOUT_SAMPLES = re.compile(r"rin|age|sex|time|day|dose|lane|pmi|bmi|rep|assigned")
+_OF_A_GROUP = re.compile(r"(?<![a-z])(?:mean|avg|average|sum|total|all)(?![a-z])", re.IGNORECASE)
 _ANNOTATION = re.compile(
     r"(?:gene|transcript|tx|feature|exon|exonic|cds|mrna|ncbi|ensembl|entrez|hgnc|external|effective|eff|merged|union"
     r"|mean|percent|percentage)*"
@@ -45,6 +50,7 @@ ALIKE, UNRELATED = 0.7, 0.5
 #: A sample's logs rise about one for one with those of the others. Lengths and numbers of exons rise far less.
 LEAST_SLOPE = 0.35
 _JUDGED_GENES, _JUDGED_SAMPLES = 1000, 60
+_END_ROWS = 16
 _BANDS, _BAND_GENES = 4, 8
 
 
@@ -54,6 +60,7 @@ def summary_rows(genes: pd.Index, values: np.ndarray, notes: list[str]) -> np.nd
         summary = np.bincount(genes.get_indexer(_SUMMARY_ROWS) + 1, minlength=len(genes) + 1)[1:] > 0
     else:
         summary = genes.isin(_SUMMARY_ROWS)
+    summary[_about_samples(genes)] = True
     some = values[:, :8]
     with np.errstate(all="ignore"):
         sizes = some @ np.ones(some.shape[1])
@@ -78,6 +85,17 @@ def summary_rows(genes: pd.Index, values: np.ndarray, notes: list[str]) -> np.nd
     return summary
 
 
+def _about_samples(genes: pd.Index) -> list[int]:
+    """Rows such as `batch`, or featureCounts' `Unassigned_Ambiguity`, above or below many genes."""
+    if len(genes) < ENOUGH_TO_CORRELATE:
+        return []
+    ends = np.r_[:_END_ROWS, len(genes) - _END_ROWS : len(genes)]
+    keys = dict(zip(ends.tolist(), map(key, genes[ends]), strict=True))
+    unsure = [row for row, name in keys.items() if _MAY_BE_ABOUT_SAMPLES.fullmatch(name)]
+    found = [row for row, name in keys.items() if _ABOUT_SAMPLES.fullmatch(name)]
+    return found + unsure if unsure and are_accessions(list(map(str, genes))) else found
+
+
 def is_annotation(header: str) -> bool:
     """By the key of its header alone."""
     return _ANNOTATION.fullmatch(header) is not None
@@ -97,6 +115,20 @@ def annotation_columns(values: np.ndarray, names: Sequence[object]) -> np.ndarra
         found[ends] |= is_unrelated
     if len(some) >= FEWEST_GENES and (rest := np.flatnonzero(~found)).size > 2:
         found[rest] = _are_derived(some[:, rest])
+        found[_of_groups(some, list(map(str, names)))] = True
+    return found
+
+
+def _of_groups(values: np.ndarray, names: list[str]) -> list[int]:
+    """Columns such as `WT_mean` that are the mean or sum of those named like them. `WT_total` may be total RNA."""
+    called = [place for place, name in enumerate(names) if _OF_A_GROUP.search(name)]
+    found = []
+    for place in called[:_JUDGED_SAMPLES]:
+        stem = key(_OF_A_GROUP.sub("", names[place]))
+        members = [other for other, name in enumerate(names) if stem in key(name) and other not in called]
+        total = values[:, members].sum(axis=1)
+        if len(members) > 1 and any(np.allclose(values[:, place], total / by, atol=0.501) for by in (1, len(members))):
+            found.append(place)
     return found
 
 

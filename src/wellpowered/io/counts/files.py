@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,10 @@ import pandas as pd
 
 from wellpowered.core.errors import WellpoweredError, listing, plural
 from wellpowered.data.bulk.strays import STAR_ROWS, summary_rows
+from wellpowered.data.matrix.features import ACCESSION
 from wellpowered.data.samples import match_samples, short_names
 from wellpowered.io.counts.result import CountTable, count_table
-from wellpowered.io.counts.table import open_counts
+from wellpowered.io.counts.table import open_counts, zero_blanks
 from wellpowered.io.counts.transcripts import sum_by_gene
 from wellpowered.io.tables.numerals import is_numeral
 from wellpowered.io.tables.source import check_cells, plain_name
@@ -62,9 +64,13 @@ def tool_of(table: Table) -> str | None:
         return "GDC"
     if table.names[0] == STAR_ROWS[0] and len(table.used) == 4 and all(map(is_numeral, table.names[1:4])):
         return "STAR"
-    if len(table.used) == 2 and is_numeral(table.names[table.used[1]]):
+    if len(table.used) == 2 and _lacks_header(table, table.used[1]):
         return "HTSeq"
     return None
+
+
+def _lacks_header(table: Table, counts: int) -> bool:
+    return is_numeral(table.names[counts]) or ACCESSION.fullmatch(table.names[table.used[0]]) is not None
 
 
 def _sample_files(folder: Path, has_sheet: bool, notes: list[str]) -> list[Path]:
@@ -113,7 +119,9 @@ def _count_column(table: Table) -> int | None:
     return numeric[0] if len(numeric) == 1 and not table.keys[0].startswith("sample") else None
 
 
-def read_files(path: Path, samples: pd.DataFrame | None, tx2gene: str | Path | None, strand: str | None) -> CountTable:
+def read_files(
+    path: Path, samples: pd.DataFrame | None, tx2gene: str | Path | None, strand: str | None, na_as_zero: bool
+) -> CountTable:
     """Read the file of one sample, or a folder of them."""
     notes: list[str] = []
     folder, files = (path, _sample_files(path, samples is not None, notes)) if path.is_dir() else (path.parent, [path])
@@ -125,11 +133,14 @@ def read_files(path: Path, samples: pd.DataFrame | None, tx2gene: str | Path | N
     else:
         paired = match_samples(samples, paths, "file", str(folder), notes)
         files, names = [files[position] for position in paired], list(paired.values())
-    first = _read_sample(files[0])
+    each: Iterator[_Sample] = (_read_sample(file, na_as_zero, notes) for file in files)
+    if na_as_zero:
+        each = _with_all_genes(list(each), files, notes)
+    first = next(each)
     check_cells(folder, len(first.ids), len(files))
     values = np.empty((first.values.shape[1], len(files), len(first.ids)))
-    for position, file in enumerate(files):
-        values[:, position] = _aligned(_read_sample(file) if position else first, file, first, files[0]).T
+    for position, (file, sample) in enumerate(zip(files, chain([first], each), strict=True)):
+        values[:, position] = _aligned(sample, file, first, files[0]).T
     values = values.transpose(0, 2, 1)  # The tool's columns, features, samples.
     ids, gene_names, lengths = first.ids, first.names, None
     notes.insert(0, f"Read {plural(len(files), f'{first.tool} file')}.")
@@ -157,7 +168,7 @@ def read_files(path: Path, samples: pd.DataFrame | None, tx2gene: str | Path | N
     return replace(read, lengths=pd.DataFrame(lengths, read.counts.index, read.counts.columns))
 
 
-def _read_sample(file: Path) -> _Sample:
+def _read_sample(file: Path, na_as_zero: bool, notes: list[str]) -> _Sample:
     table = open_counts(file)
     tool = tool_of(table)
     if tool in QUANTIFIERS:
@@ -176,16 +187,46 @@ def _read_sample(file: Path) -> _Sample:
         is_feature_counts = table.keys[:2] == ["geneid", "chr"]
         numbers = [column] if tool is None and column is not None else table.used[1:]
         text = table.used[:2] if tool is None and len(table.used) == 3 and column == table.used[2] else table.used[:1]
-        if is_numeral(table.names[numbers[0]]):
+        if _lacks_header(table, numbers[0]):
             table = open_table(file, header=False)
         tool = tool or ("featureCounts" if is_feature_counts else "HTSeq")
     cells = table.read(text, numbers, whole=tool not in QUANTIFIERS)
     values = cells.matrix(numbers)
+    if na_as_zero and tool not in QUANTIFIERS and (blank := int(np.isnan(values).sum())):
+        values = zero_blanks(table, values)
+        notes.append(f"Read {plural(blank, 'blank count')} of {file.name} as 0, as asked.")
     if (wrong := ~np.isfinite(values).all(axis=1)).any():
         raise WellpoweredError(
             f"{file} lacks a number on lines {listing(cells.lines[wrong])}. If it is cut short, copy it again."
         )
     return _Sample(tool, cells.text(text[0]), values, cells.text(text[1]) if len(text) > 1 else None)
+
+
+def _with_all_genes(samples: list[_Sample], files: list[Path], notes: list[str]) -> Iterator[_Sample]:
+    """Zeros for the genes that a file lacks, if the files list only those seen. One that lists zeros lacks none."""
+    if all(np.array_equal(sample.ids, samples[0].ids) for sample in samples) or not all(map(_lists_seen, samples)):
+        yield from samples
+        return
+    ids, where = np.unique(np.concatenate([sample.ids for sample in samples]), return_index=True)
+    ids, where = ids[np.argsort(where)], np.sort(where)
+    symbols = [sample.names for sample in samples if sample.names is not None]
+    names = np.concatenate(symbols)[where] if len(symbols) == len(samples) else None
+    lacking = [len(ids) - len(sample.ids) for sample in samples]
+    notes.append(
+        f"Read the genes that a file does not list as 0, as asked: up to {max(lacking):,} of {len(ids):,}, in"
+        f" {files[int(np.argmax(lacking))].name}."
+    )
+    index = pd.Index(ids)
+    for sample in samples:
+        values = np.zeros((len(ids), sample.values.shape[1]))
+        values[index.get_indexer(sample.ids)] = sample.values
+        yield _Sample(sample.tool, ids, values, names)
+
+
+def _lists_seen(sample: _Sample) -> bool:
+    zeros = sample.ids[~sample.values.any(axis=1)]
+    are_summaries = all(name.startswith("__") for name in zeros)
+    return sample.tool not in QUANTIFIERS and are_summaries and pd.Index(sample.ids).is_unique
 
 
 def _aligned(sample: _Sample, file: Path, first: _Sample, first_file: Path) -> np.ndarray:
@@ -198,9 +239,11 @@ def _aligned(sample: _Sample, file: Path, first: _Sample, first_file: Path) -> n
     ids, wanted = pd.Index(sample.ids), pd.Index(first.ids)
     odd = ids.symmetric_difference(wanted).union(ids[ids.duplicated()]).union(wanted[wanted.duplicated()])
     if len(odd):
+        remedy = "Count all samples against one annotation, and check that no file is cut short."
+        if _lists_seen(sample) and _lists_seen(first):
+            remedy += " If each file lists only the genes seen, add --na-as-zero (na_as_zero=True in Python)."
         raise WellpoweredError(
-            f"{file} and {first_file} do not list the same features: they differ in {listing(odd, 4)}. "
-            "Count all samples against one annotation, and check that no file is cut short."
+            f"{file} and {first_file} do not list the same features: they differ in {listing(odd, 4)}. {remedy}"
         )
     return sample.values[ids.get_indexer(wanted)]
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from wellpowered.core.errors import WellpoweredError, check_choice, listing
 from wellpowered.data.bulk.corrected import method_in
+from wellpowered.data.bulk.normalised import NAMED_UNIT, unit_in
 from wellpowered.data.matrix.arrays import dense, load
 from wellpowered.data.matrix.containers import open_cells
 from wellpowered.data.samples import as_sheet, match_samples
@@ -44,7 +45,7 @@ def read_counts(
     strand: which of STAR's columns to use. Default: chosen from the data.
     genes_in: which way round a table is. Default: found from the sample names, or else the header.
     sheet: the sheet of a workbook, or the object in an .RData file. layer: of h5ad or Zarr data, or "X" or "raw".
-    na_as_zero: read the blanks of a table as 0, as is right where it was merged from lists of the genes seen.
+    na_as_zero: read blanks, and genes that a sample's file lacks, as 0. That is right for lists of the genes seen.
     """
     path = Path(path)
     check_choice("strand", strand, [None, "unstranded", "forward", "reverse"])
@@ -56,9 +57,11 @@ def read_counts(
     if holds_cells(path):
         result = _from_cells(path, samples, layer)
     elif path.is_dir() or tool_of(table := open_counts(path, sheet)):
-        result = read_files(path, samples, tx2gene, strand)
+        result = read_files(path, samples, tx2gene, strand, na_as_zero)
     else:
         result = read_matrix(table, samples, genes_in, na_as_zero)
+        if unit := unit_in([f"{path.name} {sheet or ''}"]):
+            result.counts.attrs[NAMED_UNIT] = unit
     if tx2gene is not None and result.lengths is None:
         raise WellpoweredError(
             f"tx2gene is for Salmon, kallisto and RSEM files of transcripts, which {path} is not. Leave it out."

@@ -9,6 +9,7 @@ from wellpowered.core.errors import WellpoweredError, listing, plural
 from wellpowered.core.results import Result
 from wellpowered.data.bulk.corrected import mark
 from wellpowered.data.bulk.identity import as_symbols
+from wellpowered.data.bulk.strays import FEWEST_GENES
 from wellpowered.data.counts import is_outer_join
 from wellpowered.data.matrix.scale import are_whole
 from wellpowered.io.counts.genes import gene_index
@@ -62,7 +63,20 @@ def count_table(
         if are_whole(values) and np.abs(values).max() < 2**53:
             values = values.astype(np.int64)
     counts = pd.DataFrame(values, index=gene_index(genes, notes), columns=columns, copy=False)
+    if not np.array_equal(counts.index, genes):
+        _refuse_pasted_twice(counts, genes, label)
     gene_names = None if symbols is None else as_symbols(symbols, counts.index)
     if corrected:
         mark(counts, corrected)
     return CountTable(counts, None, gene_names, notes=tuple(notes))
+
+
+def _refuse_pasted_twice(counts: pd.DataFrame, genes: np.ndarray, label: str) -> None:
+    """A few rows repeat where a merge met a gene twice. So many would all count as evidence of their own."""
+    some = counts.iloc[:, :20].set_axis(genes)
+    counted = some[some.any(axis=1)].reset_index()
+    if len(counted) >= FEWEST_GENES and (again := int(counted.duplicated().sum())) > len(counted) / 4:
+        raise WellpoweredError(
+            f"{label} has {again:,} rows that repeat another's name and counts, as if it was pasted twice. Keep each"
+            " row once."
+        )

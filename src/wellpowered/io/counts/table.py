@@ -11,7 +11,9 @@ import pandas as pd
 from wellpowered.core.errors import WellpoweredError, listing, plural
 from wellpowered.data.bulk.corrected import method_in
 from wellpowered.data.bulk.identity import GENE_ID_KEYS, GENE_NAME_KEYS, NUMBERED_ID_KEYS, Column, choose_ids
+from wellpowered.data.bulk.normalised import NAMED_UNIT, unit_in
 from wellpowered.data.bulk.strays import ALSO_SAMPLES, annotation_columns, is_annotation, summary_rows
+from wellpowered.data.matrix.features import ACCESSION
 from wellpowered.data.samples import match_samples, pairings, short_names
 from wellpowered.io.counts.result import CountTable, count_table
 from wellpowered.io.tables.body import TextBody
@@ -39,6 +41,7 @@ def read_matrix(
 ) -> CountTable:
     """`of_cells` says that the columns are single cells, which need not resemble each other as samples do."""
     table = _realigned(table)
+    _refuse_long_form(table)
     if len(table.used) < 2:
         raise WellpoweredError(
             f"{table.label} has one column only. A count table has gene names, then a column a sample."
@@ -61,6 +64,27 @@ def _realigned(table: Table) -> Table:
         )
         return replace(table, names=["", *table.names[:-1]])
     return table
+
+
+def _refuse_long_form(table: Table) -> None:
+    genes, samples = table.called(*_GENE_KEYS), table.called(*SAMPLE_KEYS)
+    if genes and samples and table.called("count", "counts", "value", "reads", "readcount", "rawcount"):
+        raise WellpoweredError(
+            f"{table.label} has a row for each gene and sample. Give it a row a gene and a column a sample, as pivot in"
+            " pandas and pivot_wider in R do."
+        )
+
+
+def _without_rates(table: Table, columns: list[int], listed: set[str]) -> list[int]:
+    """Sequencing companies send `WT1_count` and `WT1_fpkm` in one table."""
+    rates = {
+        each
+        for each in columns
+        if unit_in([table.names[each]])
+        and table.keys[each] not in listed
+        and not all(map(str.isdecimal, table.sample(each)))
+    }
+    return [each for each in columns if each not in rates] or columns
 
 
 def _id_column(table: Table) -> int:
@@ -109,6 +133,7 @@ def _genes_in_rows(
 ) -> CountTable:
     notes, listed = table.notes, set() if samples is None else set(map(key, samples.index))
     columns = [each for each in others if table.keys[each] in listed or _may_be_sample(table, each, samples is None)]
+    columns = _without_rates(table, columns, listed)
     annotation = _left_over(table, others, columns)
     names = [table.names[position] for position in columns]
     if samples is None:
@@ -141,9 +166,12 @@ def _genes_in_rows(
             f"The gene has no name on lines {listing(cells.lines[keep][genes == ''])} of {table.label}. Name it or"
             " delete the row."
         )
-    values = _zero_blanks(table, values) if na_as_zero else values
+    values = zero_blanks(table, values) if na_as_zero else values
     gene_names = None if symbols is None else about[symbols].texts
-    return count_table(values, genes, gene_names, names, table.label, notes, method_in(table.names[:20]))
+    read = count_table(values, genes, gene_names, names, table.label, notes, method_in(table.names[:20]))
+    if unit := unit_in(table.names[each] for each in columns):  # The sheet's names have replaced these.
+        read.counts.attrs[NAMED_UNIT] = unit
+    return read
 
 
 def _may_be_sample(table: Table, position: int, judge_contents: bool) -> bool:
@@ -152,7 +180,7 @@ def _may_be_sample(table: Table, position: int, judge_contents: bool) -> bool:
     return not is_annotation(table.keys[position]) and _holds_counts(table, position)
 
 
-def _zero_blanks(table: Table, values: np.ndarray) -> np.ndarray:
+def zero_blanks(table: Table, values: np.ndarray) -> np.ndarray:
     """Blanks as zeros, but not those of a last line that was cut off."""
     if not (blank := np.isnan(values)).any():
         return values
@@ -187,7 +215,7 @@ def _check_header(table: Table, ids: int, columns: list[int]) -> None:
         )
     names = [table.names[position] for position in columns]
     is_numbered = all(map(is_numeral, names)) and table.keys[ids] not in (*GENE_ID_KEYS, "")
-    if is_numbered and not is_annotation(table.keys[ids]):
+    if (is_numbered and not is_annotation(table.keys[ids])) or ACCESSION.fullmatch(table.names[ids]):
         raise WellpoweredError(
             f"{table.label} seems to have no header: its first row is {listing([table.names[ids], *names], 4)}. "
             "Add a row of sample names that starts with 'gene'."
@@ -209,5 +237,5 @@ def _genes_in_columns(
         values, names = values[:, list(paired)], list(paired.values())
     genes = np.array([table.names[position] for position in columns], object)
     keep = ~summary_rows(pd.Index(genes), values, notes)
-    values = _zero_blanks(table, values[keep]) if na_as_zero else values[keep]
+    values = zero_blanks(table, values[keep]) if na_as_zero else values[keep]
     return count_table(values, genes[keep], None, names, table.label, notes, method_in(table.names[:20]))
