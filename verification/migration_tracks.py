@@ -1,15 +1,25 @@
-"""The measures of tracks, on persistent random walks of unequal lengths, with and without noise."""
+"""The measures of tracks, on persistent random walks of unequal lengths, with and without noise.
+
+celltrackR is not run. Its vignette "Track Analysis Methods" (Wortel, 2021) prints the MSD of 50 of its T cells. It has
+no estimate of persistence, so ours is set beside the usual one: Fürth's formula, fitted to the MSD of all tracks."""
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import curve_fit
 from scipy.stats import ttest_rel
 
 import wellpowered as wp
 from benchmarks.harness import SHARED
-from verification import Mark
+from verification import Agreement, Mark
 from wellpowered.core.checks import quiet
 
 MATCHED = ("v", "straightness_matched", "turning_angle", "msd_exponent", "fmi_matched", "persistence_time", "diffusion")
+#: The T cells that the vignette draws with R's set.seed(2021), and their MSD at 1 to 4 steps as it prints them.
+VIGNETTE_TRACKS = (
+    "104 106 11 126 20 226 24 246 25 27 30 31 37 39 41 43 50 5695 5828_2 5945 62 6276 6375 6403 6425 66 6761 6782 "
+    "7071 7093 7181 7581 7603 7636 7816 7832 8076 8198 8529 8755 8793 8847 9014 9136 9264 9270 9334 9499 9574 96 "
+)
+VIGNETTE_MSD = (19.26447, 41.5, 67.9, 97.1)
 
 
 def persistent_walks(rng, spots, *, persistence=4.0, diffusion=2.0, noise=0.0, flow=0.0, axes="xy"):
@@ -50,6 +60,46 @@ def real_tracks():
         yield spots.assign(t=spots["t"] / spots["t"].diff().median())
 
 
+@quiet()
+def vignette_msd(shared):
+    spots = pd.read_csv(shared / "data/tool_outputs/tracking/celltrackr/TCells.csv").rename(columns={"id": "track"})
+    msd = wp.migration.speeds(spots[spots["track"].isin(VIGNETTE_TRACKS.split())]).msd["msd"]
+    return (round(msd[0], 5), *msd[1:4].round(1))
+
+
+@quiet()
+def over_furth(spots):
+    """Our diffusion and persistence time, over those from the pooled MSD within a window."""
+    result = wp.migration.speeds(spots)
+    msd = result.msd[result.msd["lag"] <= result.window]
+
+    def furth(lag, diffusion, persistence, noise):
+        return 4 * diffusion * (lag + persistence * np.expm1(-lag / persistence)) + noise
+
+    start = msd["msd"].iloc[0] / 2, 2, 0
+    fitted = curve_fit(furth, msd["lag"], msd["msd"], start, sigma=msd["msd"], bounds=(0, np.inf))[0]
+    return result.motility[["diffusion", "persistence_time"]].iloc[0].to_numpy() / fitted[:2]
+
+
+def against_celltrackr():
+    ours = vignette_msd(SHARED)
+    shown = [", ".join(map(str, each)) for each in (ours, VIGNETTE_MSD)]
+    yield Agreement("MSD at 1 to 4 steps, against celltrackR's vignette of T cells", *shown, ours == VIGNETTE_MSD)
+    whole = list(real_tracks())[:3]
+    cut = [each[each.groupby("track")["t"].transform("size") >= 20].groupby("track").head(20) for each in whole]
+    for what, tables, most in (
+        ("cut to 20 spots", cut, 0.2),
+        ("whole, where the MSD favours long tracks", whole, None),
+    ):
+        ratios = np.array([over_furth(each) for each in tables])
+        name = f"diffusion and persistence time over Fürth's formula, celltrackR's 3 cell types {what}"
+        measured = "; ".join(f"{each.min():.2f} to {each.max():.2f}" for each in ratios.T)
+        if most is None:
+            yield Mark(name, measured)
+        else:
+            yield Agreement(name, measured, f"within {most:.0%}", bool(np.abs(ratios - 1).max() < most))
+
+
 def with_added_noise(rng, spots, draws=20):
     """For each draw of noise with an sd of 2, the share of it that is found, and diffusion over what it was without."""
     before = wp.migration.speeds(spots).motility.iloc[0]
@@ -85,6 +135,7 @@ def on_real_tracks(rng):
 
 
 def run():
+    yield from against_celltrackr()
     yield from on_real_tracks(np.random.default_rng(1))
     rng = np.random.default_rng(2027)
     for noise in (0.0, 0.5):

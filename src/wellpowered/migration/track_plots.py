@@ -101,12 +101,13 @@ def msd(result: Speeds) -> Figure:
         wells = table[table["treatment"] == name].groupby(["plate", "well"])
         lines = [rows[["lag", "msd"]].sort_values("lag").to_numpy() for _, rows in wells]
         ax.add_collection(LineCollection(lines, colors=BLUE, linewidths=0.9, alpha=0.7), autolim=False)
-        ax.plot(overall.index, overall, "--", color=BLACK, lw=0.8)
+        ax.plot(overall.index, overall, "--", color=BLACK, lw=0.8, label="median of all wells")
         ax.set(title=shorten(name, 20), **limits)
         log_axis(ax, "xy")
         ax.minorticks_off()
         ax.set_xticks([lag for lag in result.lag * 4.0 ** np.arange(4) if lag < limits["xlim"][1]])
         ax.tick_params(labelleft=index % columns == 0, labelsize=8)
+    axes[0].legend(loc="upper left", fontsize=7, frameon=False, handlelength=1.5, borderaxespad=0.1)
     figure.supxlabel(f"lag ({result.time_unit})", fontsize=9)
     figure.supylabel(f"MSD ({result.length_unit}²)", fontsize=9)
     return figure

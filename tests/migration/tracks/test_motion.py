@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import wellpowered as wp
-from verification.migration_tracks import MATCHED, persistent_walks, short_and_long
+from verification.migration_tracks import MATCHED, VIGNETTE_MSD, persistent_walks, short_and_long, vignette_msd
 from wellpowered.core.checks import quiet
 
 
@@ -63,6 +63,10 @@ def test_real_immune_cells_follow_the_definitions(name, tracks, shared):
     spots = pd.read_csv(shared / f"data/tool_outputs/tracking/celltrackr/{name}.csv").rename(columns={"id": "track"})
     assert spots["track"].nunique() == tracks
     assert_as_defined(spots, 24)
+
+
+def test_the_msd_is_what_celltrackr_prints(shared):
+    assert vignette_msd(shared) == VIGNETTE_MSD
 
 
 @pytest.mark.parametrize(("axes", "noise"), [("xy", 0), ("xy", 0.5), ("xyz", 0.5)])
