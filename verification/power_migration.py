@@ -3,11 +3,13 @@
 The grid has 3 to 12 plates, 1, 2 or 4 wells and 10, 30 or 80 cells, for an effect of -0.2 beside one of 0.3, at 100 a
 plate, 5 a well and 0.1 a cell. Both the grid and the plan use 400 replicates a design.
 
-Intervals: every pilot of 3 (or 2) of the 8 plates of the real screen plans for a lone effect on 4 plates, of a size
+Intervals: every pilot of 3 (or 2) of the 8 plates of the real screen plans for a lone effect in `DESIGNS`, of a size
 that gives middling power. The power to hold is that which the other plates imply. The chemotaxis data, in pilots of 3
-of their first 5 days, are a second test. Powers on both sides are by normal theory, so that they are quick."""
+of their first 5 days, are a second test. Powers on both sides are by normal theory, so that they are quick.
+The form and size of the drift were chosen on these same pilots, among seven."""
 
 from itertools import combinations
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -17,9 +19,18 @@ import wellpowered as wp
 from benchmarks.harness import SHARED
 from verification import Mark
 from wellpowered.core.checks import quiet
+from wellpowered.migration.planning import variation
 from wellpowered.migration.planning.presets import PRESETS
 
 DATA = SHARED / "data/migration"
+FIRST_BATCH = ("p_1", "p_2", "p_3")  # These plates of the screen share their drugs, and vary more than the rest.
+#: Each with the share of the effect that gives it middling power.
+DESIGNS = [
+    ({"plates": 4, "wells": 3, "cells": 40}, 1),
+    ({"plates": 6, "wells": 1, "cells": 80}, 1),
+    ({"plates": 4, "wells": 6, "cells": 80}, 0.85),
+]
+SHIFTS = np.linspace(-1.5, 1.5, 301)
 MEASURES = {"chemotaxis-speed": "mean_velocity", "chemotaxis-index": "mean_CI", "chemotaxis-tortuosity": "tortuosity"}
 
 
@@ -88,21 +99,45 @@ def presets_against_sources():
         yield Mark(f"preset {name} against its source", f"within {worst:.1%}", "within 10%", worst < 0.1)
 
 
+def one_plan(fits, design, effect):
+    """What a pilot says, and what the other plates imply. Errors and sds are those of the log standard error."""
+
+    def experiments():
+        options = {"effects": [effect], "nulls": 3, "pilot_effects": False}
+        return [wp.migration.Experiment(**design, **options, pilot=each) for each in fits]
+
+    with patch.object(variation, "DRIFT", 0):
+        own_sd, truth_sd = (np.log(each.doubt({"treatment": "C1"}).ratios).std() for each in experiments())
+    pilot, others = experiments()
+    doubt, power, implied = pilot.doubt({"treatment": "C1"}), pilot.approximate_power(), others.approximate_power()
+    (lower, upper), curve = doubt.interval(power, 0.015), doubt.curve(np.exp(SHIFTS))
+    return {
+        **{"wells": design["wells"], "lower": lower, "power": power, "upper": upper, "implied": implied},
+        **{"error": np.interp(implied, curve, SHIFTS), "sd": np.log(doubt.ratios).std(), "curve": curve},
+        **{"own_sd": own_sd, "truth_sd": truth_sd, "is_held": lower <= implied <= upper},
+    }
+
+
 def intervals(preset, size, effect, last=None):
-    """For each pilot and two designs: the lower end, the planned power, the upper end and what the others imply."""
+    """A row for each pilot and design."""
     cells, rows = real_cells(preset), []
     for chosen in combinations(sorted(cells["plate"].unique())[:last], size):
         is_pilot = cells["plate"].isin(chosen)
         fits = [fit_real(preset, cells[part], chains=2, draws=250) for part in (is_pilot, ~is_pilot)]
-        for design in ({"plates": 4, "wells": 3, "cells": 40}, {"plates": 6, "wells": 1, "cells": 80}):
-            pilot, others = (
-                wp.migration.Experiment(**design, effects=[effect], nulls=3, pilot=each, pilot_effects=False)
-                for each in fits
-            )
-            power = pilot.approximate_power()
-            lower, upper = pilot.doubt({"treatment": "C1"}).interval(power, 0.015)
-            rows.append((lower, power, upper, others.approximate_power()))
-    return np.array(rows)
+        for design, share in DESIGNS:
+            rows.append({"chosen": chosen, **one_plan(fits, design, share * effect)})
+    return pd.DataFrame(rows)
+
+
+def narrowest_in_hindsight(rows):
+    """The median width, had we known which two factors on the pilot's standard error hold 85% of these very truths."""
+    widths = []
+    for _, design in rows.groupby("wells"):
+        errors, held = np.sort(design["error"]), int(np.ceil(0.85 * len(design)))
+        ends = np.column_stack([errors[: errors.size - held + 1], errors[held - 1 :]])
+        options = np.array([np.diff(np.interp(ends, SHIFTS, curve))[:, 0] for curve in design["curve"]])
+        widths.extend(options[:, np.median(options, axis=0).argmin()])
+    return np.median(widths)
 
 
 def real_pilots():
@@ -110,16 +145,30 @@ def real_pilots():
     for what, rows in (
         ("3 plates of the screen", intervals("drug-screen", 3, -0.2)),
         ("2 plates of the screen", intervals("drug-screen", 2, -0.2)),
-        ("3 days of chemotaxis, three measures", np.vstack(others)),
+        ("3 days of chemotaxis, three measures", pd.concat(others)),
     ):
-        lower, power, upper, implied = rows.T
-        held, width = np.mean((lower <= implied) & (implied <= upper)), np.median(upper - lower)
+        what, many_wells, rows = f"pilots of {what}:", rows["is_held"][rows["wells"] == 6], rows[rows["wells"] < 6]
+        is_held = rows["is_held"]
+        held, width = is_held.mean(), np.median(rows["upper"] - rows["lower"])
+        yield Mark(f"{what} intervals that hold the power", f"{held:.0%} of {len(rows)}", "85%", held >= 0.85)
+        measured = f"{many_wells.mean():.0%} of {len(many_wells)}"
+        yield Mark(f"{what} the same in plans for 6 wells", measured, "85%", many_wells.mean() >= 0.85)
+        target = "under 0.45" if "3 plates" in what else ""
+        yield Mark(f"{what} median width", f"{width:.2f}", target, width < 0.45 or not target)
+        yield Mark(f"{what} planned and implied power", f"{rows['power'].median():.2f}, {rows['implied'].median():.2f}")
+        if "2 plates" in what:
+            continue
+        error, own, truth = np.sqrt(np.square(rows[["error", "own_sd", "truth_sd"]]).mean())
         yield Mark(
-            f"pilots of {what}: intervals that hold the power", f"{held:.0%} of {len(rows)}", "85%", held >= 0.85
+            f"{what} error of the log standard error; its parts from the pilot, from the truth's noise, and beyond",
+            f"{error:.2f}; {own:.2f}, {truth:.2f}, {np.sqrt(error**2 - own**2 - truth**2):.2f}",
         )
-        target = "under 0.45" if what.startswith("3 plates") else ""
-        yield Mark(f"pilots of {what}: median width", f"{width:.2f}", target, width < 0.45 or not target)
-        yield Mark(f"pilots of {what}: planned and implied power", f"{np.median(power):.2f}, {np.median(implied):.2f}")
+        allowed = stats.norm.ppf(0.95) * np.hypot(rows["sd"], rows["truth_sd"])
+        yield Mark(f"{what} held, allowing for the truth's noise", f"{np.mean(rows['error'].abs() < allowed):.0%}")
+        if target:
+            yield Mark(f"{what} narrowest width that holds 85%, in hindsight", f"{narrowest_in_hindsight(rows):.2f}")
+            apart = is_held[[len({plate in FIRST_BATCH for plate in chosen}) == 1 for chosen in rows["chosen"]]]
+            yield Mark(f"{what} held, where all three are of one batch", f"{apart.mean():.0%} of {len(apart)}")
 
 
 def run():

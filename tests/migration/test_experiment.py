@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client, LocalCluster
 from scipy import stats
 
 import wellpowered as wp
@@ -116,6 +117,36 @@ def test_a_pilot_brings_its_treatments_and_its_uncertainty(fit):
     spread = table.groupby("treatment")["truth"].std()
     assert spread["C1"] < 1e-12 and spread["pilot C1|1"] == pytest.approx(fit.effects["sd"][0], rel=0.3)
     assert "the pilot's 3 treatments" in experiment.notes[0]
+
+
+def test_a_pilot_whose_repeats_agree_leaves_room_for_ones_that_do_not():
+    cells = wp.migration.simulate(plates=8, wells=2, cells=40, effects=[0.0] * 40, sigma_bio=0, sigma_tech=0.1, rng=1)
+    experiment = wp.migration.Experiment(wells=100, effects=[-0.1], pilot=wp.migration.fit(cells.data, rng=1))
+    # With so many wells, the error is nearly all sigma_bio. The pilot's group means scatter by 0.085, and a rise of
+    # that by a third, at the end of the drift's interval, would make sigma_bio 0.085 sqrt(16 / 9 - 1) = 0.075.
+    assert experiment._variation.likely["sigma_bio"] < 0.03
+    assert np.quantile(experiment._variation.plausible["sigma_bio"], 0.95) == pytest.approx(0.08, abs=0.02)
+
+
+def test_a_plan_from_a_pilot_is_the_same_on_dask_and_after_an_interruption(fit, tmp_path):
+    def plan(**options):
+        experiment = wp.migration.Experiment(cells=10, effects=[-0.4], pilot=fit, pilot_effects=False)
+        vary, costs = {"plates": range(3, 9), "wells": [1, 2]}, {"plate": 10, "well": 1}
+        return wp.power.plan(experiment, vary, costs=costs, replicates=30, rng=1, threads=1, **options)
+
+    def interrupt(done, total):
+        if done > 20:
+            raise KeyboardInterrupt
+
+    checkpoint = wp.io.Checkpoint(tmp_path / "checkpoint.jsonl")
+    with pytest.raises(KeyboardInterrupt):
+        plan(checkpoint=checkpoint, progress=interrupt)
+    assert (tmp_path / "checkpoint.jsonl").stat().st_size > 2000
+    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    with LocalCluster(processes=True, **options) as cluster, Client(cluster, set_as_default=False) as client:
+        resumed, whole = plan(checkpoint=checkpoint, executor=client), plan()
+    assert resumed.paragraph == whole.paragraph and resumed.power_lower < resumed.power
+    pd.testing.assert_frame_equal(resumed.confirmation.replicates, whole.confirmation.replicates, check_exact=True)
 
 
 def test_the_command_plans_from_a_table(cli, speeds, tmp_path):

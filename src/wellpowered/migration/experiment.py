@@ -14,7 +14,7 @@ from wellpowered.data.tables import ForeignTable, TableLike
 from wellpowered.migration.fit import fit
 from wellpowered.migration.planning.comparisons import Comparisons, power_of_hit
 from wellpowered.migration.planning.presets import PRESETS, default_preset
-from wellpowered.migration.planning.variation import DRIFT, SD_POWERS, Variation
+from wellpowered.migration.planning.variation import SD_POWERS, Variation
 from wellpowered.migration.posterior.summaries import by_quantity
 from wellpowered.migration.posterior.tables import from_draws
 from wellpowered.migration.priors import Model, Priors, PriorsLike, is_calibrated, resolve_priors
@@ -269,19 +269,21 @@ class Experiment:
         effect, treated = self._comparisons.effects[place], self._treated[place]
         ratios = self._error(variation.likely, treated) / self._error(variation.plausible, treated)
         if row["treatment"] not in names:
-            return Doubt(ratios, partial(self._curve, place, effect), variation.doubt, False, self._next_pilot(ratios))
+            return Doubt(
+                ratios, partial(self._curve, place, effect), variation.doubt, False, self._next_pilot(ratios, treated)
+            )
         # Each replicate draws its own effect for a treatment of the pilot.
         sizes = np.abs(np.resize(draws[:, names.index(str(row["treatment"]))], ratios.size)) + 1e-12
         typical = float(np.median(sizes))
         return Doubt(ratios * sizes / typical, partial(self._curve, place, typical), variation.doubt, True)
 
-    def _next_pilot(self, ratios: np.ndarray) -> NextPilot | None:
+    def _next_pilot(self, ratios: np.ndarray, treated: int) -> NextPilot | None:
         """A log sd on d degrees of freedom has the variance 1 / 2d. No pilot removes the drift."""
-        spread = float(np.log(ratios).var())
-        if spread <= DRIFT**2:
+        spread, drift = (float(np.log(each).var()) for each in (ratios, self._error(self._variation.lasting, treated)))
+        if spread <= drift:
             return None
         degrees = (NEXT_PLATES - (self.pilot is None)) * self._generator.treated
-        left = DRIFT**2 + 1 / (1 / (spread - DRIFT**2) + 2 * degrees)
+        left = drift + 1 / (1 / (spread - drift) + 2 * degrees)
         words = f"a pilot of {NEXT_PLATES} {'more ' * (self.pilot is not None)}plates"
         return NextPilot(words, {"plates": NEXT_PLATES}, float(np.sqrt(left / spread)))
 
@@ -293,9 +295,11 @@ class Experiment:
         way = "rise" if effect > 0 else "fall"
         if self.interaction is not None:
             way = f"further {way}"
+        percent = f"{abs(np.expm1(min(effect, 20))):.0%}"
+        article = "an" if percent.startswith("8") or percent in ("11%", "18%") else "a"
         changes = {
             "normal": f"a {way} of {abs(effect):g} in {measure}",
-            "gamma": f"a {abs(np.expm1(min(effect, 20))):.0%} {way} in {measure} (log fold change {effect:g})",
+            "gamma": f"{article} {percent} {way} in {measure} (log fold change {effect:g})",
             "beta": f"a {way} in {measure} (log odds ratio {effect:g})",
         }
         beyond = "" if self.interaction is None else " under the drug in the second of two lines (an interaction)"

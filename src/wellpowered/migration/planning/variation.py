@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -15,7 +15,9 @@ from wellpowered.migration.sampler.generator import TYPICAL_BY_FAMILY, TYPICAL_S
 STATES = 2000
 #: The sd of the log of all sds, from a pilot to later repeats. Its posterior has no room for a new season or operator.
 DRIFT = 0.2
-#: The same from a preset to another laboratory: a factor of 2 either way, in 9 cases of 10. It is a judgement.
+#: How closely the scatter between repeats drifts with that of wells and cells.
+DRIFT_CORRELATION = 0.5
+#: As DRIFT, from a preset to another laboratory: a factor of 2 either way, in 9 cases of 10. It is a judgement.
 PRESET_DRIFT = 0.42
 #: Each of these goes as this power of an sd.
 SD_POWERS = {"sigma_bio": 1, "sigma_tech": 1, "kappa": -2}
@@ -35,6 +37,9 @@ class Variation:
     origin: tuple[str, ...]
     #: Words that follow "allows for". Empty where nothing is in doubt.
     doubt: str = ""
+    #: Those of the pilot.
+    noise_weights: tuple[float, float] = (0.0, 0.0)
+    stated: tuple[str, ...] = ()
 
     @staticmethod
     def of_preset(name: str) -> "Variation":
@@ -97,21 +102,44 @@ class Variation:
                 "With single wells it cannot tell wells from repeats, so half of their variance is put down to each,"
                 " and the interval allows for any split."
             )
-        return Variation(
+        known = Variation(
             pilot.family,
             {name: float(value) for name, value in likely.items()},
-            _drifted({"sigma_bio": bio, "sigma_tech": technical, "kappa": np.exp(log_kappa)}, DRIFT),
+            {"sigma_bio": bio, "sigma_tech": technical, "kappa": np.exp(log_kappa)},
             float(np.median(draws["kappa_sigma"])),
             float(plates.mean()),
             float(plates.std(ddof=int(plates.size > 1))),
             tuple(origin),
             f"how little {named} shows",
+            pilot.noise_weights if pilot.is_repeated else (0.0, 0.0),
         )
+        return replace(known, plausible=known.later(known.plausible))
+
+    def later(self, values: Mapping[str, np.ndarray | float]) -> dict[str, np.ndarray]:
+        """What `values` may become in later repeats.
+
+        sigma_bio is only what is left of the scatter between repeats, once wells and cells are allowed for. It is
+        that scatter which drifts, so a sigma_bio near 0 need not stay there.
+        """
+        drifted = _drifted(values, DRIFT)
+        per_well, per_cell = self.noise_weights
+        noise = per_well * drifted["sigma_tech"] ** 2 + per_cell * self.cell_variance(drifted["kappa"])
+        shared, own = _normal_scores(), np.roll(_normal_scores(), 1)
+        change = DRIFT * ((DRIFT_CORRELATION - 1) * shared + np.sqrt(1 - DRIFT_CORRELATION**2) * own)
+        drifted["sigma_bio"] = np.sqrt(np.maximum((drifted["sigma_bio"] ** 2 + noise) * np.exp(2 * change) - noise, 0))
+        return drifted
+
+    @cached_property
+    def lasting(self) -> dict[str, np.ndarray]:
+        """The values that no pilot could rule out, however large."""
+        return self.later(self.likely) | {name: self.plausible[name] for name in self.stated}
 
     def stating(self, stated: Mapping[str, float]) -> "Variation":
         """With these values, and no doubt about them."""
         certain = {name: np.full(STATES, float(value)) for name, value in stated.items()}
-        return replace(self, likely={**self.likely, **stated}, plausible={**self.plausible, **certain})
+        return replace(
+            self, likely={**self.likely, **stated}, plausible={**self.plausible, **certain}, stated=tuple(stated)
+        )
 
     def cell_variance(self, kappa: np.ndarray | float) -> np.ndarray | float:
         """Of one cell on the scale of the link, by the delta method, averaged over the wells' kappas."""

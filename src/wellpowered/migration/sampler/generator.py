@@ -34,6 +34,8 @@ class Pilot:
     family: FamilyName = "gamma"
     is_repeated: bool = True
     measure: str = "v"
+    #: The means of 1 / wells and of 1 / cells, over its treatments on its plates.
+    noise_weights: tuple[float, float] = (0.0, 0.0)
 
     @staticmethod
     def of(fit: object) -> "Pilot":
@@ -48,7 +50,11 @@ class Pilot:
             for name, limit in PILOT_LIMITS.items():
                 centre = np.median(draws[name], axis=0)
                 draws[name] = np.clip(draws[name], centre - limit, centre + limit)
-        return Pilot(draws, list(fit.effects["treatment"]), fit.family, fit.is_repeated, fit.measure)
+        sizes = fit.wells.groupby(["plate", "treatment"])["cells"].agg(["size", "sum"])
+        per_well, per_cell = (1 / sizes).mean().tolist()
+        return Pilot(
+            draws, list(fit.effects["treatment"]), fit.family, fit.is_repeated, fit.measure, (per_well, per_cell)
+        )
 
 
 @dataclass(frozen=True)
