@@ -12,8 +12,8 @@ from verification import migration_calibration, migration_families, migration_re
 from wellpowered.migration.repeats.driver import prepare
 from wellpowered.migration.repeats.effects import Tests as Statistics
 from wellpowered.migration.repeats.families import FAMILIES, WellEstimates
-from wellpowered.migration.repeats.network import contrast, contrasts_of, network_of, solve
 from wellpowered.migration.repeats.pairs import pair_tests
+from wellpowered.migration.sampler.network import contrast, contrasts_of, network_of, solve
 from wellpowered.migration.sampler.wells import Layout
 
 CONTROL = {"line": "WT", "drug": "none"}

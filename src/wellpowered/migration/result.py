@@ -183,17 +183,18 @@ class Fit(Result, kind="migration.Fit"):
 
     def _prior_conflicts(self) -> Iterator[Check]:
         """Where the data lie far outside a normal prior, which then distorts the estimates."""
-        table = self.plate_effects
-        baselines = self.parameters[self.parameters["parameter"] == "alpha_p"].set_index("level")["mean"]
-        # The plate-level terms take up what the priors refuse, so they show where the data lie.
-        effects = table.groupby("treatment")["mean"].mean()
-        left_over = (table["mean"] - table["treatment"].map(effects)).groupby(table["plate"]).mean()
+        table, plates = self.plate_effects, pd.Index(self.plate_names())
+        plate, (treatment, names) = plates.get_indexer(table["plate"]), table["treatment"].factorize()
+        # The plate-level terms take up what the priors refuse, so they show where the data lie. The control is first.
+        means = table["mean"].to_numpy()
+        effects = np.bincount(treatment, means) / np.bincount(treatment)
+        left_over = np.bincount(plate, means - effects[treatment]) / np.bincount(plate)
         observed = {
-            "alpha_p": baselines + left_over + effects[self.control],
+            "alpha_p": pd.Series(self.parameters["mean"].to_numpy()[: len(plates)] + left_over + effects[0], plates),
             "kappa_mu": pd.Series({"the wells' shapes": np.log(self.wells["shape"]).mean()}),
         }
         if self.model != "cellmig":
-            observed["delta_t"] = effects.drop(self.control) - effects[self.control]
+            observed["delta_t"] = pd.Series(effects[1:] - effects[0], names[1:])
         for name, values in observed.items():
             mean, sd = vars(self.priors)[name]
             if len(far := values.index[(values - mean).abs() > CONFLICT_SDS * sd]):

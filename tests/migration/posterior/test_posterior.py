@@ -57,6 +57,14 @@ def test_check_passes_good_data(fit):
     assert result.quantiles["observed"].between(result.quantiles["lower"], result.quantiles["upper"]).mean() > 0.9
 
 
+def test_the_most_extreme_sound_cell_is_no_fault_but_a_wild_one_is(speeds):
+    for seed in (1, 3):  # One cell lies at the quantile 0.99985, and under some seeds has a k above 0.7.
+        assert wp.migration.check(wp.migration.fit(speeds, rng=seed), rng=1).bad_wells.empty
+    speeds.loc[3, "v"] = 60.0
+    [problem] = wp.migration.check(wp.migration.fit(speeds, rng=1), rng=1).bad_wells["problem"]
+    assert "one cell sways" in problem
+
+
 def test_check_finds_planted_faults():
     data = wp.migration.simulate(plates=6, wells=4, cells=120, effects=[0.2, -0.2], rng=4).data
     data.loc[:119, "v"] *= 2

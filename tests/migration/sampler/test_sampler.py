@@ -6,8 +6,8 @@ from scipy import stats
 
 import wellpowered as wp
 from verification import migration_calibration, migration_reference
-from wellpowered.migration.sampler import driver as sampler, hierarchy
-from wellpowered.migration.sampler.low_rank import storage_shape
+from wellpowered.migration.sampler import driver as sampler, hierarchy, jumps
+from wellpowered.migration.sampler.moves import moves_of
 from wellpowered.migration.sampler.wells import Layout, condition, log_likelihood, sum_wells
 
 
@@ -22,15 +22,15 @@ def test_ranks_of_the_truth_are_uniform(model):
     assert min(pvalues.values()) > 0.01 / len(pvalues)
 
 
-@given(st.integers(0, 10_000), st.booleans(), st.sampled_from([(3, 3), storage_shape(3, 4)]))
-def test_hierarchy_matches_dense_gaussian_algebra(seed, control_varies, root_shape):
+@given(st.integers(0, 10_000), st.booleans())
+def test_hierarchy_matches_dense_gaussian_algebra(seed, control_varies):
     rng = np.random.default_rng(seed)
     keys = np.sort(np.r_[0, 4, 8, 11, rng.integers(12, size=12)])
     layout = Layout(keys % 3, keys // 3)
-    tree = sampler._tree(layout, control_varies, 0.3, 0.8, -0.2)
+    tree = hierarchy.tree_of(layout, control_varies, 0.3, 0.8, -0.2)
     scales, precision, observed = rng.uniform(0.05, 1, 3), rng.uniform(1, 50, 16), rng.normal(size=16)
-    nodes = tree.starts[4]
-    factor, root = np.zeros((hierarchy.FACTOR_ROWS, nodes)), np.zeros(root_shape)
+    nodes = 7 + layout.groups + 16
+    factor, root = np.zeros((hierarchy.FACTOR_ROWS, nodes)), np.zeros(tree.network.rows.size)
     evidence = hierarchy.factorise(tree, np.array([precision, precision * observed]), scales, factor, root)
 
     def same(labels):
@@ -42,13 +42,11 @@ def test_hierarchy_matches_dense_gaussian_algebra(seed, control_varies, root_sha
     prior += scales[1] ** 2 * same(keys) * (treated | control_varies) + scales[0] ** 2 * np.eye(16)
     marginal = prior + np.diag(1 / precision)
     constant = stats.norm.logpdf(0, observed, precision**-0.5).sum()
-    assert evidence + constant == pytest.approx(
-        stats.multivariate_normal.logpdf(observed, mean, marginal) + np.log(0.8**3) + 1.5 * (0.3 / 0.8) ** 2
-    )
+    assert evidence + constant == pytest.approx(stats.multivariate_normal.logpdf(observed, mean, marginal))
 
     def realise(z):
         values = np.zeros(nodes)
-        hierarchy.transform(tree, factor, root, z, values, True)
+        hierarchy.descend(tree, factor, root, z * (np.arange(nodes) != tree.network.node[3]), values)
         return values
 
     centre = realise(np.zeros(nodes))
@@ -57,8 +55,34 @@ def test_hierarchy_matches_dense_gaussian_algebra(seed, control_varies, root_sha
     np.testing.assert_allclose(centre[-16:], mean + gain @ (observed - mean), atol=1e-10)
     np.testing.assert_allclose(spread.T @ spread, prior - gain @ prior, atol=1e-10)
     values, z = realise(rng.normal(size=nodes)), np.zeros(nodes)
-    hierarchy.transform(tree, factor, root, z, values, False)
+    hierarchy.ascend(tree, factor, root, z, values)
     np.testing.assert_allclose(realise(z), values, atol=1e-10)
+
+
+@given(st.integers(0, 10_000), st.integers(1, 60), st.integers(2, 60), st.sampled_from([0, 0.05, 0.8]))
+def test_an_innovation_reaches_only_the_wells_that_judge_it(seed, plates, treatments, share):
+    rng = np.random.default_rng(seed)
+    present = rng.random((treatments, plates)) < share
+    present[0] = present[np.arange(treatments), rng.integers(plates, size=treatments)] = True
+    layout = Layout(*np.nonzero(present)[::-1])
+    tree = hierarchy.tree_of(layout, True, 0, 1, 0)
+    moves, nodes = moves_of(tree), plates + treatments + 2 * layout.groups
+    factor, root, values = np.zeros((hierarchy.FACTOR_ROWS, nodes)), np.zeros(tree.network.rows.size), np.zeros(nodes)
+    hierarchy.factorise(tree, np.outer([5.0, 0], np.ones(layout.groups)), np.ones(3), factor, root)
+    assert sorted([*moves.nodes, tree.network.node[plates]]) == list(range(nodes))
+    for index in range(plates + treatments + 2):
+        hierarchy.descend(tree, factor, root, 1.0 * (np.arange(nodes) == moves.nodes[index]), values)
+        judges = moves.well_block[np.searchsorted(moves.bounds, index, "right") - 1] == moves.node_block[index]
+        assert not values[-layout.groups :][~judges].any()
+
+
+@pytest.mark.parametrize("are_new", [False, True])
+def test_blocks_do_not_grow_with_plates(are_new):
+    plate, slot = np.divmod(np.arange(6 * 990), 6)
+    treatment = np.where(slot > 0, slot + 5 * (plate // 3) * are_new, 0)
+    order = np.lexsort((plate, treatment))
+    moves = moves_of(hierarchy.tree_of(Layout(plate[order], treatment[order]), False, 0, 1, 0))
+    assert max(np.bincount(each).max() for each in np.split(moves.node_block, moves.bounds[1:-1])) <= 5
 
 
 @pytest.mark.parametrize("of_shape", [False, True])
@@ -75,8 +99,23 @@ def test_sums_give_the_censored_gamma_likelihood(of_shape):
     assert np.ptp(differences) < 1e-10
 
 
-def test_threads_change_nothing(speeds):
-    one, three = (wp.migration.fit(speeds, rng=5, threads=threads) for threads in (1, 3))
+@pytest.mark.parametrize("power", jumps.POWERS)
+def test_jumps_leave_a_known_law_as_it_is(power):
+    rng, law = np.random.default_rng(1), stats.gamma(12, scale=0.01)
+    proposal = np.array([[5], [power], [0.12**power], [0.25 * abs(power) * 0.12**power]])
+    current, proposed = law.rvs((4000, 1), random_state=rng), np.ones((4000, 1))
+    for _ in range(5):
+        ratios = [jumps.jump(proposal, *pair, rng) for pair in zip(current, proposed, strict=True)]
+        ratios += law.logpdf(proposed[:, 0]) - law.logpdf(current[:, 0])
+        accepted = ratios > np.log(rng.random(4000))
+        current[accepted] = proposed[accepted]
+    assert accepted.mean() > 0.6 and stats.kstest(current[:, 0], law.cdf).pvalue > 0.01
+
+
+@pytest.mark.parametrize("model", ["default", "cellmig"])
+def test_threads_change_nothing(speeds, model):
+    one, three = (wp.migration.fit(speeds, model=model, rng=5, threads=threads) for threads in (1, 3))
+    np.testing.assert_array_equal(one.local_draws, three.local_draws)
     pd.testing.assert_frame_equal(one.parameters, three.parameters, check_exact=True)
 
 

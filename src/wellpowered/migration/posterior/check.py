@@ -17,7 +17,7 @@ from wellpowered.migration.posterior import positions
 from wellpowered.migration.posterior.summaries import by_quantity, summarise
 from wellpowered.migration.repeats.families import FAMILIES, WellEstimates
 from wellpowered.migration.result import SIGNIFICANCE, Fit
-from wellpowered.stats.mcmc.psis import smooth
+from wellpowered.stats.mcmc.psis import leave_out
 from wellpowered.stats.multitest import benjamini_hochberg
 
 QUANTILES = np.array([0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99])
@@ -25,7 +25,7 @@ SHAPE_PROBLEMS = {"gamma": "speeds not gamma-shaped", "normal": "values not norm
 MOST_MISSHAPEN = 0.1  # With a larger share of wells, the fault lies with the law and not with them.
 REPLICATES = 100
 MOST_REPLICATED_CELLS = 20_000
-HIGH_PARETO_K = 0.7
+HIGH_PARETO_K, GROSS_PARETO_K = 0.7, 1.0
 FEWEST_DRAWS = 100  # for leaving cells out
 
 
@@ -116,11 +116,14 @@ def check(fit: Fit, *, rng: Seed = None, threads: int | None = None) -> Check:
         extremes = np.column_stack([end.reduceat(speed[order], starts) for end in (np.minimum, np.maximum)])
         _, pareto_k = _leave_out(fit, np.repeat(np.arange(len(wells)), 2), extremes.ravel(), threads).T
         wells["pareto_k"] = pareto_k.reshape(-1, 2).max(axis=1)
+    # Among thousands of sound cells, the most extreme has a k near 0.7, so that alone is no fault.
+    is_rare = 2 * well.size * np.minimum.reduceat(np.minimum(quantile, 1 - quantile)[order], starts) < SIGNIFICANCE
+    is_swayed = wells["pareto_k"] > np.where(is_rare, HIGH_PARETO_K, GROSS_PARETO_K)
     problems = pd.DataFrame(
         {
             "mean far from the other wells": wells["outlier_padj"] < SIGNIFICANCE,
             SHAPE_PROBLEMS[fit.family]: wells["shape_padj"] < SIGNIFICANCE,
-            "one cell sways the estimate": (wells["pareto_k"] > HIGH_PARETO_K) & (counts > 1),
+            "one cell sways the estimate": is_swayed & (counts > 1),
         }
     )
     wells["problem"] = ["; ".join(problems.columns.to_numpy()[found]) for found in problems.to_numpy()]
@@ -191,9 +194,8 @@ def _leave_out(
     draws = log_mean.shape[1]
     if draws < FEWEST_DRAWS:
         raise WellpoweredError(f"Leave-one-out needs {FEWEST_DRAWS} draws, and this fit has {draws}. Fit with more.")
-    tail = math.ceil(min(draws / 5, 3 * math.sqrt(draws)))
     family, (floor, ceiling) = FAMILIES[fit.family], _inner_range(fit)
-    order = np.argsort(well, kind="stable")
+    order = np.lexsort((speed, well))
     out = np.empty((well.size, 2))
 
     def fill(block: slice) -> None:
@@ -204,18 +206,23 @@ def _leave_out(
         terms = -np.stack(family.coefficients(level, shape), axis=1)
         values = speed[cells]
         features = np.column_stack([np.ones(cells.size), *family.features(np.clip(values, floor, ceiling))])
-        ratios = np.empty((cells.size, draws))
+        # Measured from the mean draw and a well's median cell, single precision is enough.
+        centres, typical = terms.mean(axis=2), features[starts + counts // 2]
+        offsets = (features * np.repeat(centres, counts, axis=0)).sum(axis=1)
+        terms -= centres[..., None]
+        terms[:, 0] = np.einsum("wf,wfd->wd", typical, terms)
+        features[:, 1:] -= np.repeat(typical, counts, axis=0)[:, 1:]
+        features, terms = features.astype(np.float32), terms.astype(np.float32)
+        ratios = np.empty((cells.size, draws), np.float32)
         for index, (start, stop) in enumerate(zip(starts, starts + counts, strict=True)):
             np.matmul(features[start:stop], terms[index], out=ratios[start:stop])
         for cell in np.flatnonzero((values < floor) | (values > ceiling)):
             index = np.searchsorted(wells, well[cells[cell]])
             below = family.cdf(np.clip(values[cell], floor, ceiling), level[index], shape[index])
-            ratios[cell] = -np.log(np.maximum(below if values[cell] < floor else 1 - below, 1e-300))
-        ratios.partition(draws - tail - 1)
-        ratios[:, draws - tail :].sort()
-        result = np.empty((cells.size, 2))
-        smooth(ratios, np.empty(tail), np.empty((2, 30 + int(math.sqrt(tail)))), result)
-        out[cells] = result
+            censored = -np.log(np.maximum(below if values[cell] < floor else 1 - below, 1e-300))
+            ratios[cell], offsets[cell] = censored - censored.mean(), censored.mean()
+        out[cells] = leave_out(ratios)
+        out[cells, 0] -= offsets
 
     thread_map(fill, blocks(well.size, 256), threads, progress)
     return out

@@ -12,8 +12,12 @@ from wellpowered.migration.screen import Screen
 from wellpowered.stats.multitest import benjamini_hochberg
 
 SUMMARY = ["mean", "sd", "lower", "upper"]
+DESCRIPTIONS = {"cells": "size", "mean": "mean", "sd": "std", "median": "median"}
 FOLDS = ["fold_change", "fold_lower", "fold_upper"]
 TERM_COLUMNS = ["term", "level", *SUMMARY, *FOLDS, "pvalue", "padj", "se", "df", "status"]
+NO_TERMS = pd.DataFrame(
+    {name: np.empty(0, object if name in ("term", "level", "status") else float) for name in TERM_COLUMNS}
+)
 
 
 def summarise_tests(tests: Tests, level: float, link: str) -> tuple[dict[str, np.ndarray], np.ndarray]:
@@ -63,6 +67,8 @@ def effects(screen: Screen, estimates: pd.DataFrame) -> pd.DataFrame:
 
 def terms(names: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
     """`estimates` has a row for each term of `names` that is estimable."""
+    if names.empty:
+        return NO_TERMS.copy()
     table = names.join(estimates.set_axis(np.flatnonzero(names["is_estimable"])))
     table["status"] = table["status"].where(names["is_estimable"].astype(bool), "a combination is missing")
     return table.assign(padj=benjamini_hochberg(table["pvalue"].to_numpy()))[TERM_COLUMNS]
@@ -71,9 +77,15 @@ def terms(names: pd.DataFrame, estimates: pd.DataFrame) -> pd.DataFrame:
 def treatments(names: pd.DataFrame, wells: pd.DataFrame, cells: pd.DataFrame, variation: np.ndarray) -> pd.DataFrame:
     """`names` with a description of each treatment's cells."""
     row = pd.Index(names["treatment"]).get_indexer(wells["treatment"])
-    described = cells["v"].groupby(row[cells["well"]]).agg(cells="size", mean="mean", sd="std", median="median")
-    counts = wells["plate"].groupby(row).agg(plates="nunique", wells="size")
-    return names.join([counts, described]).assign(variation=np.broadcast_to(variation, len(names)))
+    values = cells["v"].groupby(pd.Categorical.from_codes(row[cells["well"]], names.index), observed=False)
+    plate = wells["plate"].factorize()[0]
+    described = {
+        "plates": np.bincount(np.unique(plate * len(names) + row) % len(names)),
+        "wells": np.bincount(row),
+        **{name: getattr(values, how)().to_numpy() for name, how in DESCRIPTIONS.items()},
+        "variation": np.broadcast_to(variation, len(names)),
+    }
+    return pd.DataFrame({**names, **described})
 
 
 def parameters(
@@ -83,9 +95,10 @@ def parameters(
     labels = {"parameter": posterior.names[posterior.judged], "level": levels[posterior.judged]}
     summary = summarise(by_quantity(posterior.draws[..., posterior.judged]), level, interval)
     mixing = dict(zip(("ess", "ess_tail", "rhat"), posterior.diagnostics, strict=True))
-    table = pd.DataFrame({**labels, **summary, **mixing, "mcse": summary["sd"] / np.sqrt(mixing["ess"])})
-    table.loc[table["parameter"] == "delta_t", SUMMARY] = effects[SUMMARY].to_numpy()
-    return table
+    mcse = summary["sd"] / np.sqrt(mixing["ess"])
+    for name in SUMMARY:
+        summary[name][labels["parameter"] == "delta_t"] = effects[name]
+    return pd.DataFrame({**labels, **summary, **mixing, "mcse": mcse})
 
 
 def plate_effects(screen: Screen, posterior: Posterior, level: float, interval: Interval) -> pd.DataFrame:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wellpowered.core.jit import kernel
-from wellpowered.migration.repeats.network import Contrasts, Network, contrast, solve, substitute_back
+from wellpowered.core.threads import blocks
+from wellpowered.migration.sampler.network import Contrasts, Network, contrast, solve, substitute_back
 
 #: The values of lambda. The sd of an erratic treatment is up to 32 times that of the others.
 INFLATIONS = np.r_[1.0, 2.0 ** np.arange(2, 11)]
@@ -22,6 +23,7 @@ SHARES = np.array([0.02, 0.05, 0.12, 0.3])
 #: The prior of an erratic treatment's lambda falls as this power of it.
 DECAY = 0.5
 MEASURE_EVERY = 2  # sweeps
+NUMBERS_AT_ONCE = 2**17
 
 
 class Groups(NamedTuple):
@@ -51,12 +53,51 @@ def inflation_odds(plates: np.ndarray) -> np.ndarray:
     return np.log(np.r_[1.0, prior / prior.sum()]) - (plates[:, None] - 1) / 2 * np.log(INFLATIONS)
 
 
+class _Variates(NamedTuple):
+    """A chain's random numbers, a row a sweep. NumPy draws them as fast as a kernel would, and needs no compiling."""
+
+    chi_square: np.ndarray
+    normal: np.ndarray  # for each node
+    uniform: np.ndarray  # for each treatment, then for the share
+
+
+class _Work(NamedTuple):
+    chosen: np.ndarray  # each treatment's index into INFLATIONS; all that one sweep hands to the next
+    weight: np.ndarray
+    factor: np.ndarray
+    values: np.ndarray
+    zeros: np.ndarray
+    odds: np.ndarray  # (treatment, lambda)
+    share_odds: np.ndarray
+
+
+def run_chain(
+    network: Network, groups: Groups, contrasts: Contrasts, warmup: int, trace: Trace, rng: np.random.Generator
+) -> None:
+    nodes, treatments, draws = network.node.size, len(groups.odds), trace.variance.size
+    work = _Work(
+        chosen=np.zeros(treatments, np.uint8),
+        weight=np.zeros(groups.level.size),
+        factor=np.zeros(network.rows.size),
+        values=np.zeros(nodes),
+        zeros=np.zeros(nodes),
+        odds=np.zeros(groups.odds.shape),
+        share_odds=np.zeros(groups.shares.size),
+    )
+    for piece in blocks(warmup + draws, max(NUMBERS_AT_ONCE // nodes, 1)):
+        sweeps = piece.stop - piece.start
+        normal, uniform = rng.standard_normal((sweeps, nodes)), rng.random((sweeps, treatments + 1))
+        variates = _Variates(rng.chisquare(groups.degrees, sweeps), normal, uniform)
+        _advance(network, groups, contrasts, piece.start - warmup, variates, work, trace)
+    trace.moments[:] /= len(range(0, draws, MEASURE_EVERY))
+
+
 @kernel
-def _choose(weights: np.ndarray, rng: np.random.Generator) -> int:
+def _choose(weights: np.ndarray, uniform: float) -> int:
     total = 0.0
-    for weight in weights:
-        total += weight
-    left = total * rng.random()
+    for index in range(weights.size):
+        total += weights[index]
+    left = total * uniform
     for index in range(weights.size - 1):
         left -= weights[index]
         if left < 0.0:
@@ -65,81 +106,67 @@ def _choose(weights: np.ndarray, rng: np.random.Generator) -> int:
 
 
 @kernel
-def _weigh_inflations(
-    network: Network, groups: Groups, values: np.ndarray, variance: float, chances: np.ndarray
-) -> None:
-    """Each treatment's likelihood of each lambda, from its scatter around the plates, times the prior."""
-    for treatment in range(chances.shape[0]):
-        first, stop = groups.treatment_bounds[treatment], groups.treatment_bounds[treatment + 1]
-        total = pull = squares = 0.0
-        for group in range(first, stop):
+def _draw_inflations(network: Network, groups: Groups, variance: float, uniform: np.ndarray, work: _Work) -> None:
+    """Weigh each treatment's lambdas by its scatter around the plates. Then draw the share, and the lambdas."""
+    values, odds, shares, share_odds = work.values, work.odds, groups.shares, work.share_odds
+    for index in range(shares.size):
+        share_odds[index] = 1.0
+    for treatment in range(odds.shape[0]):
+        total = pull = squares = erratic = 0.0
+        for group in range(groups.treatment_bounds[treatment], groups.treatment_bounds[treatment + 1]):
             residual = groups.level[group] - values[network.group_plate[group]] - values[network.group_treatment[group]]
             total += groups.weight[group]
             pull += groups.weight[group] * residual
-            squares += groups.weight[group] * residual**2
-        half_squares = 0.5 * (squares - pull**2 / total) / variance
-        peak = -math.inf
+            squares += groups.weight[group] * residual * residual
+        half_squares, peak = 0.5 * (squares - pull * pull / total) / variance, -math.inf
         for index in range(INFLATIONS.size):
-            chances[treatment, index] = groups.odds[treatment, index] - half_squares / INFLATIONS[index]
-            peak = max(peak, chances[treatment, index])
+            log_odds = odds[treatment, index] = groups.odds[treatment, index] - half_squares / INFLATIONS[index]
+            peak = log_odds if log_odds > peak else peak
         for index in range(INFLATIONS.size):
-            chances[treatment, index] = math.exp(chances[treatment, index] - peak)
+            odds[treatment, index] = math.exp(odds[treatment, index] - peak)
+            erratic += odds[treatment, index] if index else 0.0
+        total = 0.0
+        for index in range(shares.size):
+            share_odds[index] *= (1.0 - shares[index]) * odds[treatment, 0] + shares[index] * erratic
+            total += share_odds[index]
+        for index in range(shares.size):
+            share_odds[index] /= total
+    share = shares[_choose(share_odds, uniform[odds.shape[0]])]
+    for treatment in range(odds.shape[0]):
+        odds[treatment, 0] *= (1.0 - share) / share
+        work.chosen[treatment] = _choose(odds[treatment], uniform[treatment])
 
 
 @kernel
-def _draw_share(shares: np.ndarray, chances: np.ndarray, work: np.ndarray, rng: np.random.Generator) -> float:
-    for index in range(shares.size):
-        work[index] = 1.0
-    for treatment in range(chances.shape[0]):
-        erratic = total = 0.0
-        for index in range(1, INFLATIONS.size):
-            erratic += chances[treatment, index]
-        for index in range(shares.size):
-            work[index] *= (1.0 - shares[index]) * chances[treatment, 0] + shares[index] * erratic
-            total += work[index]
-        for index in range(shares.size):
-            work[index] /= total
-    return shares[_choose(work, rng)]
-
-
-@kernel
-def run_chain(
-    network: Network, groups: Groups, contrasts: Contrasts, warmup: int, trace: Trace, rng: np.random.Generator
+def _advance(
+    network: Network, groups: Groups, contrasts: Contrasts, start: int, variates: _Variates, work: _Work, trace: Trace
 ) -> None:
-    count, treatments, draws = network.node.size, groups.odds.shape[0], trace.variance.size
-    factor, values, noise, zeros = np.zeros(network.rows.size), np.zeros(count), np.zeros(count), np.zeros(count)
-    weight, work = np.zeros(groups.level.size), np.zeros(groups.shares.size)
-    chances, chosen = np.zeros((treatments, INFLATIONS.size)), np.zeros(treatments, np.uint8)
-    part = 1.0 / len(range(0, draws, MEASURE_EVERY))
-    for draw in range(-warmup, draws):
-        for treatment in range(treatments):
+    """A sweep for each row of `variates`, numbered from `start`. Those below 0 are the warm-up."""
+    chosen, factor, values, moments = work.chosen, work.factor, work.values, trace.moments
+    for sweep in range(variates.chi_square.size):
+        draw, noise = start + sweep, variates.normal[sweep]
+        for treatment in range(chosen.size):
             for group in range(groups.treatment_bounds[treatment], groups.treatment_bounds[treatment + 1]):
-                weight[group] = groups.weight[group] / INFLATIONS[chosen[treatment]]
-        squares = solve(network, groups.level, weight, factor, values) + groups.added_squares
+                work.weight[group] = groups.weight[group] / INFLATIONS[chosen[treatment]]
+        squares = solve(network, groups.level, work.weight, factor, values) + groups.added_squares
         if draw >= 0 and draw % MEASURE_EVERY == 0:
-            for row in range(trace.moments.shape[1]):
-                estimate, spread = contrast(network, contrasts, row, factor, values, zeros)
+            for row in range(moments.shape[1]):
+                estimate, spread = contrast(network, contrasts, row, factor, values, work.zeros)
                 log_error = math.log(spread * squares / groups.degrees)
-                for index, moment in enumerate((estimate, estimate**2, log_error, log_error**2)):
-                    trace.moments[index, row] += part * moment
+                moments[0, row] += estimate
+                moments[1, row] += estimate * estimate
+                moments[2, row] += log_error
+                moments[3, row] += log_error * log_error
 
-        chi_square = 2.0 * rng.standard_gamma(0.5 * groups.degrees)
-        variance = squares / chi_square
-        for node in range(count):
-            noise[node] = math.sqrt(variance) * rng.standard_normal()
-        substitute_back(network, factor, noise)
-        for node in range(count):
-            values[node] += noise[node]
+        variance = squares / variates.chi_square[sweep]
+        substitute_back(network.columns, network.rows, factor, noise)
+        for node in range(values.size):
+            values[node] += math.sqrt(variance) * noise[node]
         if draw >= 0:
-            trace.variance[draw], trace.chi_square[draw] = variance, chi_square
-            for treatment in range(treatments):
+            trace.variance[draw], trace.chi_square[draw] = variance, variates.chi_square[sweep]
+            for treatment in range(chosen.size):
                 trace.inflation[draw, treatment] = chosen[treatment]
             if draw < trace.nodes.shape[0]:
-                for index in range(count):
+                for index in range(values.size):
                     trace.nodes[draw, index] = values[network.node[index]]
-
-        _weigh_inflations(network, groups, values, variance, chances)
-        share = _draw_share(groups.shares, chances, work, rng)
-        for treatment in range(treatments):
-            chances[treatment, 0] *= (1.0 - share) / share
-            chosen[treatment] = _choose(chances[treatment], rng)
+        _draw_inflations(network, groups, variance, variates.uniform[sweep], work)

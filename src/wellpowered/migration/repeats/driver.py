@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse, special
 
 from wellpowered.core.random import Seed, spawn
-from wellpowered.core.threads import Progress, blocks
+from wellpowered.core.threads import Progress, blocks, thread_map
 from wellpowered.migration.repeats.chain import INFLATIONS, Trace
 from wellpowered.migration.repeats.effects import Comparison, Tests
 from wellpowered.migration.repeats.families import Family, WellEstimates
@@ -61,7 +61,7 @@ def infer(
         length *= 2
     stride = -(-schedule.chains * length // schedule.local_draws)
     kept = Trace(*(each[:, ::stride] for each in trace))
-    local = _groups_and_wells(repeats, comparison, kept, draws[:, ::stride], generator)
+    local = _groups_and_wells(repeats, comparison, kept, draws[:, ::stride], generator, threads)
     control_level = float(repeats.level[layout.group_treatment == 0].mean())
     posterior = Posterior(draws, names, local, stride, judged, diagnostics, converged, control_level)
     return Inference(posterior, tests, np.exp(0.5 * np.log(INFLATIONS)[kept.inflation].mean(axis=(0, 1))))
@@ -104,7 +104,7 @@ def _parameters(repeats: Repeats, comparison: Comparison, trace: Trace, rng: np.
 
 
 def _groups_and_wells(
-    repeats: Repeats, comparison: Comparison, trace: Trace, draws: np.ndarray, rng: np.random.Generator
+    repeats: Repeats, comparison: Comparison, trace: Trace, draws: np.ndarray, seed: Seed, threads: int | None
 ) -> np.ndarray:
     """For each of `draws`, those of delta_tp, the wells' levels and their log kappas."""
     layout = comparison.layout
@@ -113,7 +113,9 @@ def _groups_and_wells(
     scales = dict(zip(HYPERPARAMETERS, rows[:, -len(HYPERPARAMETERS) :].T, strict=True))
     local = np.empty((len(rows), layout.groups + 2 * layout.plate.size), np.float32)
     groups, wells, log_kappas = np.split(local, [layout.groups, layout.groups + layout.plate.size], axis=1)
-    for block in blocks(len(rows), max(2**17 // layout.plate.size, 1)):
+
+    def fill(task: tuple[slice, np.random.Generator]) -> None:
+        block, rng = task
         plate = rows[block][:, layout.group_plate]
         expected = plate + rows[block][:, layout.plates + layout.group_treatment]
         total = variance[block] * INFLATIONS[inflation[block]][:, layout.group_treatment] / comparison.groups.weight
@@ -122,6 +124,9 @@ def _groups_and_wells(
         technical = scales["sigma_tech"][block, None] ** 2
         wells[block] = _between(group[:, layout.group], technical, repeats.well_level, repeats.well_error, rng)
         log_kappas[block] = repeats.precisions.draw(scales["kappa_mu"][block], scales["kappa_sigma"][block], rng)
+
+    pieces = blocks(len(rows), max(2**15 // layout.plate.size, 1))
+    thread_map(fill, zip(pieces, spawn(seed, len(pieces)), strict=True), threads)
     return local.reshape(*draws.shape[:2], -1)
 
 

@@ -13,10 +13,10 @@ from scipy import sparse, special
 
 from wellpowered.core.threads import thread_map
 from wellpowered.migration.repeats.chain import SHARES, Groups, Trace, inflation_odds, run_chain
-from wellpowered.migration.repeats.network import Network, contrasts_of, network_of, solve
 from wellpowered.migration.repeats.scales import Scale, scale_posterior
 from wellpowered.migration.repeats.strata import Strata, strata_of
 from wellpowered.migration.repeats.wells import Repeats
+from wellpowered.migration.sampler.network import Network, contrasts_of, network_of, solve
 from wellpowered.migration.sampler.wells import Layout
 
 #: With nothing repeated, draws assume this sd between plates, on this many degrees of freedom. No test uses them.

@@ -44,7 +44,7 @@ class Precisions:
     def draw(self, mu: np.ndarray, sigma: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """(hyperparameter, well) log kappas, from the scaled log-gamma law that has the posterior's mode, curvature
         and third derivative."""
-        mode, from_cells, from_prior = self._mode(mu[:, None], sigma[:, None])
+        mode, from_cells, from_prior = self._mode(*np.array([mu, sigma], np.float32)[..., None])  # as it is kept
         curvature = from_cells + from_prior
         scale = 1 / np.maximum(from_cells / curvature, 1e-3)
         shape = curvature * scale**2
@@ -56,11 +56,12 @@ class Precisions:
 
     def _mode(self, mu: np.ndarray, sigma: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The likeliest log kappas, and the curvature there that comes from the cells and from the prior."""
-        own, from_prior = np.log(self.estimates), np.maximum(sigma, 1e-4) ** -2
-        mode = own + (mu - own) * from_prior / (from_prior + self.information)
+        own, information = np.array([np.log(self.estimates), self.information], mu.dtype)
+        from_prior = np.maximum(sigma, 1e-4) ** -2
+        mode = own + (mu - own) * (from_prior / (from_prior + information))
         for _ in range(NEWTON_STEPS):
-            from_cells = self.information * np.exp(np.minimum(mode - own, 30))
-            mode = mode + (self.information - from_cells + from_prior * (mu - mode)) / (from_cells + from_prior)
+            from_cells = information * np.exp(np.minimum(mode - own, 30))
+            mode = mode + (information - from_cells + from_prior * (mu - mode)) / (from_cells + from_prior)
         return mode, from_cells, from_prior
 
 

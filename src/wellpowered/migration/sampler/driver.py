@@ -8,13 +8,17 @@ from wellpowered.core.errors import WellpoweredError
 from wellpowered.core.random import Seed, spawn
 from wellpowered.core.threads import Progress, blocks, thread_map
 from wellpowered.migration.priors import Model, Priors
-from wellpowered.migration.sampler.hierarchy import FACTOR_ROWS, Tree, root_shape
+from wellpowered.migration.sampler.hierarchy import FACTOR_ROWS, Tree, tree_of
+from wellpowered.migration.sampler.jumps import ROOT, fit_proposal
+from wellpowered.migration.sampler.moves import Moves, moves_of
 from wellpowered.migration.sampler.schedule import HYPERPARAMETERS, Posterior, Schedule, parameter_names
-from wellpowered.migration.sampler.sweep import Part, advance
+from wellpowered.migration.sampler.sweep import CLOSE_ACCEPTANCE, LONG_PERIOD, SHORT_PERIOD, Part, advance
 from wellpowered.migration.sampler.wells import Layout, WellSums, log_mean_speed
 from wellpowered.stats.mcmc.diagnostics import diagnose
 
 WELL_SWEEPS_PER_CALL = 2_000_000  # Kernels cannot be interrupted, so each call is kept short.
+#: Where the stages of the warm-up end. With few draws, early stages would have too few to learn from.
+STAGES, FEWEST_FOR_STAGES = (0.25, 0.4, 0.6, 1), 300
 
 
 def sample(
@@ -81,16 +85,17 @@ class _Chains:
         # The shapes form the same kind of hierarchy, with one plate, one treatment and one group.
         flat = Layout(*np.zeros((2, layout.plate.size), np.int64))
         self.trees = (
-            _tree(layout, not pooled, alpha_mean, priors.alpha_p[1], priors.delta_t[0]),
-            _tree(flat, False, *priors.kappa_mu, 0.0),
+            tree_of(layout, not pooled, alpha_mean, priors.alpha_p[1], priors.delta_t[0]),
+            tree_of(flat, False, *priors.kappa_mu, 0.0),
         )
+        self.moves = moves_of(self.trees[0]), moves_of(self.trees[1])
         mean_priors = [priors.sigma_tech, priors.sigma_bio, *([priors.sigma_delta] if pooled else [])]
         # Moments, shrunk to the prior so that wells of one cell have a start too.
         log_shape = np.log((sums.moving + 1) / (2 * sums.moving * sums.gap + 2 * np.exp(-priors.kappa_mu[0])))
         self.parts = [
             (
-                _part(self.trees[0], sums.log_mean, mean_priors, priors.delta_t[1], stream),
-                _part(self.trees[1], log_shape, [priors.kappa_sigma], 0.0, stream),
+                _part(self.trees[0], self.moves[0], sums.log_mean, mean_priors, priors.delta_t[1], stream),
+                _part(self.trees[1], self.moves[1], log_shape, [priors.kappa_sigma], 1.0, stream),
             )
             for stream in streams
         ]
@@ -98,34 +103,42 @@ class _Chains:
         self.iteration = 0
 
     def warm_up(self, sweeps: int) -> None:
-        """Find the scales by random walks, then fit their proposal to the draws of all chains, twice."""
-        for start, stop in pairwise([0, sweeps // 2, sweeps]):
-            draws, _ = self.run(stop - start, 0, warming=True)
-            square_roots = np.sqrt(np.abs(draws[:, stop // 2 if start == 0 else 0 :, -len(HYPERPARAMETERS) :]))
+        """Find the scales by random walks, then fit their jumps to the latest draws of all chains, stage by stage."""
+        stages = STAGES if sweeps * len(self.parts) >= FEWEST_FOR_STAGES else (0.5, 1)
+        scales = np.empty((len(self.parts), sweeps, len(HYPERPARAMETERS)))
+        for start, stop in pairwise([0, *(int(share * sweeps) for share in stages)]):
+            draws, _ = self.run(stop - start, 0, warm_period=1 if 2 * stop <= sweeps else SHORT_PERIOD)
+            scales[:, start:stop] = draws[..., -len(HYPERPARAMETERS) :]
+            settled = scales[:, min(stop // 2, int(stages[1] * sweeps)) : stop]
             for index, first in enumerate(map(HYPERPARAMETERS.index, ["sigma_tech", "kappa_sigma"])):
                 count = self.parts[0][index].scale_priors.size
-                points = square_roots[..., first : first + count].reshape(-1, count)
-                centre = points.mean(axis=0)
-                covariance = (points - centre).T @ (points - centre) / len(points)
-                root = np.linalg.cholesky(0.85 * covariance + np.diag(0.05 * covariance.diagonal() + 1e-12))
+                proposal = fit_proposal(settled[..., first : first + count].reshape(-1, count))
                 for parts in self.parts:
-                    parts[index].proposal[0], parts[index].proposal[1:] = centre, root
+                    parts[index].proposal[:] = proposal
+
+    def _period(self, stride: int) -> int:
+        """Where their stand-ins are close, groups and wells need move only about as often as they are kept."""
+        acceptance = np.mean([[part.acceptance[-1] for part in parts] for parts in self.parts], axis=0).min()
+        return LONG_PERIOD if acceptance > CLOSE_ACCEPTANCE and not 0 < stride < LONG_PERIOD else SHORT_PERIOD
 
     def run(
         self,
         sweeps: int,
         stride: int,
         *,
-        warming: bool = False,
+        warm_period: int = 0,
         progress: Progress | None = None,
         skip: int = 0,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Draws, and the groups and wells of every `stride`-th draw (of none if 0) after the first `skip`."""
+        """Draws, and the groups and wells of every `stride`-th draw (of none if 0) after the first `skip`.
+
+        With a `warm_period`, the chains learn as they go, and their wells move once in so many sweeps.
+        """
         layout, wells = self.layout, self.sums.moving.size
         draws = np.empty((len(self.parts), sweeps, layout.plates + layout.treatments + len(HYPERPARAMETERS)))
         kept = len(range(skip, sweeps, stride)) if stride else 0
         local = np.empty((len(self.parts), kept, layout.groups + 2 * wells), np.float32)
-        stride = max(stride, 1)
+        warming, period, stride = warm_period > 0, warm_period or self._period(stride), max(stride, 1)
         size = stride * max(WELL_SWEEPS_PER_CALL // (wells * stride), 1)
         pieces = [(slice(0, skip), local[:, :0])] if skip else []
         for piece in blocks(sweeps - skip, size):
@@ -135,7 +148,8 @@ class _Chains:
             def advance_chain(chain: int, rows: slice = rows, local_rows: np.ndarray = local_rows) -> None:
                 outputs = draws[chain, rows], local_rows[chain], stride
                 start = self.iteration + rows.start
-                advance(self.trees, self.sums, self.parts[chain], start, warming, *outputs, self.streams[chain])
+                parts, stream = self.parts[chain], self.streams[chain]
+                advance(self.trees, self.moves, self.sums, parts, start, warming, period, *outputs, stream)
 
             thread_map(advance_chain, range(len(self.parts)), self.threads)
             if progress is not None:
@@ -144,20 +158,11 @@ class _Chains:
         return draws, local
 
 
-def _tree(layout: Layout, control_varies: bool, plate_mean: float, plate_sd: float, effect_mean: float) -> Tree:
-    starts = np.cumsum([0, layout.plates, layout.treatments, layout.groups, layout.plate.size])
-    treatment_groups = np.searchsorted(layout.group_treatment, np.arange(layout.treatments + 1))
-    # Unsigned indices spare the kernels a check for negative ones.
-    plate, groups, wells = (
-        each.astype(np.uint64) for each in (layout.group_plate, treatment_groups, layout.group_bounds)
-    )
-    return Tree(starts, plate, groups, wells, control_varies, float(plate_mean), float(plate_sd), float(effect_mean))
-
-
 def _part(
-    tree: Tree, start: np.ndarray, scale_priors: list[float], fixed_scale: float, rng: np.random.Generator
+    tree: Tree, moves: Moves, start: np.ndarray, scale_priors: list[float], fixed_scale: float, rng: np.random.Generator
 ) -> Part:
-    plates, nodes, wells, count = tree.starts[1], tree.starts[4], start.size, len(scale_priors)
+    network, wells, count = tree.network, start.size, len(scale_priors)
+    nodes = network.node.size + network.group_entry.size + wells
     values = np.zeros((2, nodes))
     values[0, -wells:] = start
     scales = np.full((2, 3), float(fixed_scale))
@@ -165,21 +170,21 @@ def _part(
     # well with an outlying mean can be taken for one with a tiny shape, and the chain never finds its way back.
     wide = np.minimum(np.ptp(start) / 4 + 0.2, 3 * np.array(scale_priors))
     scales[:, :count] = wide * np.exp(rng.uniform(-1, 0.5, count))
-    edges = [tree.group_wells[tree.treatment_groups], tree.group_wells, np.arange(wells + 1)]
-    firsts = np.concatenate([np.zeros(plates), *(edge[:-1] for edge in edges)])
-    lasts = np.concatenate([np.full(plates, wells), *(edge[1:] for edge in edges)])
+    z = rng.standard_normal((2, nodes))
+    z[:, network.node[tree.plates]] = 0.0  # the control
     return Part(
         values=values,
-        z=rng.standard_normal((2, nodes)),
+        z=z,
         scales=scales,
         remainders=np.zeros((2, wells)),
         factors=np.zeros((2, FACTOR_ROWS, nodes)),
-        roots=np.zeros((2, *root_shape(plates, tree.starts[2] - plates))),
+        roots=np.zeros((2, network.rows.size)),
         sites=np.zeros((2, wells)),
         fixed=np.zeros(wells),
-        averages=np.zeros((3, wells)),
+        averages=np.zeros((4, wells)),
         scale_priors=np.array(scale_priors, np.float64),
         steps=np.full(count, 0.5),
-        proposal=np.zeros((count + 1, count)),
-        well_bounds=np.array([firsts, lasts], np.uint64),
+        proposal=np.zeros((ROOT + count, count)),
+        ratios=np.zeros(nodes),
+        acceptance=np.zeros(moves.turns.size),
     )

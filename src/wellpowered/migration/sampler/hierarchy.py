@@ -4,9 +4,10 @@
 
 Each well has a Gaussian stand-in for its likelihood, log q(y) = pull y - precision y^2 / 2. `factorise`
 integrates everything out, from the wells up. The posterior is then a chain of conditionals from the
-plates down, so that standard normal "innovations" map one to one to values: `transform`.
+top down, so that standard normal "innovations" map one to one to values: `descend` and `ascend`.
 
-Vectors over nodes hold plates, treatments, groups and wells, in that order.
+Vectors over nodes hold the plates and treatments, in the order of their `Network` and less the means of their
+priors, then the groups, then the wells.
 """
 
 import math
@@ -15,33 +16,40 @@ from typing import NamedTuple
 import numpy as np
 
 from wellpowered.core.jit import VECTORISE, kernel
-from wellpowered.migration.sampler.low_rank import apply_low_rank, factor_low_rank, storage_shape
-from wellpowered.stats.cholesky import cholesky, solve_lower, solve_transposed
+from wellpowered.migration.sampler.network import Network, eliminate, network_of, substitute_back
+from wellpowered.migration.sampler.wells import Layout
 from wellpowered.stats.special import log
 
 
 class Tree(NamedTuple):
-    """Wells are sorted by group, and groups by treatment and then plate. Treatment 0 is the control."""
+    """The control's node is joined to nothing, and stays at 0. Its groups come first."""
 
-    starts: np.ndarray  # where plates, treatments, groups and wells start among the nodes, and their end
-    group_plate: np.ndarray
-    treatment_groups: np.ndarray  # treatment t has the groups from [t] up to [t + 1]
-    group_wells: np.ndarray
+    network: Network
+    well_group: np.ndarray
+    group_wells: np.ndarray  # the first well of each group, then their number
+    plates: int
+    control_groups: int
     control_varies: bool  # whether b applies to the control's groups
     plate_mean: float
     plate_sd: float
     treatment_mean: float
 
 
-# Rows of a factor. Given its parents, a node is N(gain * parents + shift, spread). A treatment has many
-# parents, so there `parents` is the sum of its plates, each weighted by the precision of their group.
+# Rows of a factor. Given its parents, a group or well is N(gain * parents + shift, spread).
 GAIN, SHIFT, SPREAD, PRECISION, PULL = range(5)
 FACTOR_ROWS = 5
 
 
-def root_shape(plates: int, treatments: int) -> tuple[int, int]:
-    """The plates' Cholesky factor is a square, unless they so outnumber the treatments that `low_rank` is faster."""
-    return storage_shape(plates, treatments) if plates > 2 * treatments + 8 else (plates, plates)
+def tree_of(layout: Layout, control_varies: bool, plate_mean: float, plate_sd: float, effect_mean: float) -> Tree:
+    return Tree(
+        network_of(layout),
+        layout.group.astype(np.uint32),
+        layout.group_bounds.astype(np.uint32),
+        layout.plates,
+        int(np.sum(layout.group_treatment == 0)),
+        control_varies,
+        *map(float, (plate_mean, plate_sd, effect_mean)),
+    )
 
 
 @kernel(fastmath=VECTORISE)
@@ -49,138 +57,100 @@ def _integrate(variance: float, factor: np.ndarray, start: int, stop: int) -> fl
     """Integrate nodes out against N(parent, variance), turning their messages into those to the parents."""
     gain, shift, spread = factor[GAIN, start:stop], factor[SHIFT, start:stop], factor[SPREAD, start:stop]
     precision, pull = factor[PRECISION, start:stop], factor[PULL, start:stop]
-    for node in range(stop - start):
-        gain[node] = 1.0 / (1.0 + variance * precision[node])
-    for node in range(stop - start):
-        shift[node] = variance * gain[node] * pull[node]
-        spread[node] = math.sqrt(variance * gain[node])
     evidence = 0.0
-    for node in range(stop - start):
-        evidence += log(gain[node]) + shift[node] * pull[node]
-    for node in range(stop - start):
+    for node in range(gain.size):
+        gain[node] = 1.0 / (1.0 + variance * precision[node])
+        spread[node] = math.sqrt(variance * gain[node])
+    half = gain.size // 2
+    later = gain[gain.size - half :]
+    for node in range(half):  # One logarithm serves two nodes.
+        evidence += log(gain[node] * later[node])
+    if gain.size % 2:
+        evidence += math.log(gain[half])
+    for node in range(gain.size):
+        shift[node] = variance * gain[node] * pull[node]
+        evidence += shift[node] * pull[node]
         precision[node] *= gain[node]
         pull[node] *= gain[node]
     return 0.5 * evidence
 
 
 @kernel(fastmath=VECTORISE)
-def _gather(factor: np.ndarray, bounds: np.ndarray, parents: int, children: int) -> None:
-    """Add up the messages of each parent's children."""
-    precision, pull = factor[PRECISION, children:], factor[PULL, children:]
-    for parent in range(bounds.size - 1):
-        total_precision = total_pull = 0.0
-        for child in range(bounds[parent], bounds[parent + 1]):
-            total_precision += precision[child]
-            total_pull += pull[child]
-        factor[PRECISION, parents + parent] = total_precision
-        factor[PULL, parents + parent] = total_pull
-
-
-@kernel(fastmath=VECTORISE)
 def factorise(tree: Tree, sites: np.ndarray, scales: np.ndarray, factor: np.ndarray, root: np.ndarray) -> float:
-    """Fill `factor` and the plates' Cholesky `root` for scales (s, b, d). Return the log evidence."""
-    treatments, groups, wells, end = tree.starts[1], tree.starts[2], tree.starts[3], tree.starts[4]
-    for row in range(2):
-        source, target = sites[row], factor[PRECISION + row, wells:]
-        for well in range(source.size):
-            target[well] = source[well]
-    evidence = _integrate(scales[0] ** 2, factor, wells, end)
-    _gather(factor, tree.group_wells, groups, wells)
-    treated = groups + np.int64(tree.treatment_groups[1])
+    """Fill `factor`, and the network's Cholesky `root`, for scales (s, b, d). Return the log evidence."""
+    network, well_group = tree.network, tree.well_group
+    groups, treated = network.node.size, network.node.size + tree.control_groups
+    wells = groups + network.group_entry.size
+    precision, pull = factor[PRECISION, wells:], factor[PULL, wells:]
+    for well in range(well_group.size):
+        precision[well], pull[well] = sites[0, well], sites[1, well]
+    evidence = _integrate(scales[0] ** 2, factor, wells, factor.shape[1])
+    group_precision, group_pull = factor[PRECISION, groups:wells], factor[PULL, groups:wells]
+    for group in range(group_pull.size):
+        total_precision = total_pull = 0.0
+        for well in range(tree.group_wells[group], tree.group_wells[group + 1]):
+            total_precision += precision[well]
+            total_pull += pull[well]
+        group_precision[group], group_pull[group] = total_precision, total_pull
     evidence += _integrate(scales[1] ** 2 if tree.control_varies else 0.0, factor, groups, treated)
     evidence += _integrate(scales[1] ** 2, factor, treated, wells)
 
-    # Measure treatments from their prior mean.
-    mean = tree.treatment_mean
-    for group in range(treated, wells):
-        evidence += mean * (factor[PULL, group] - 0.5 * mean * factor[PRECISION, group])
-        factor[PULL, group] -= mean * factor[PRECISION, group]
-    _gather(factor, tree.treatment_groups, treatments, groups)
-    evidence += _integrate(0.0, factor, treatments, treatments + 1)
-    evidence += _integrate(scales[2] ** 2, factor, treatments + 1, groups)
-
-    # What is left is the Schur complement on the plates.
-    is_square, last = root.shape[0] == root.shape[1], root.shape[1] - 1
-    for plate in range(treatments):
-        diagonal = plate if is_square else last
-        for other in range(diagonal):
-            root[plate, other] = 0.0
-        root[plate, diagonal] = 1.0 / tree.plate_sd**2
-        factor[SHIFT, plate] = tree.plate_mean / tree.plate_sd**2
-    precision, pull = factor[PRECISION, groups:], factor[PULL, groups:]
-    for treatment in range(groups - treatments):
-        node = treatments + treatment
-        variance = factor[SPREAD, node] ** 2
-        first = tree.treatment_groups[treatment]
-        for group in range(first, tree.treatment_groups[treatment + 1]):
-            plate = tree.group_plate[group]
-            factor[SHIFT, plate] += pull[group] - precision[group] * factor[SHIFT, node]
-            if is_square:
-                weight = variance * precision[group]
-                root[plate, plate] += precision[group] * (1.0 - weight)
-                for other in range(first, group):
-                    root[plate, tree.group_plate[other]] -= weight * precision[other]
-            else:
-                root[plate, treatment] = factor[SPREAD, node] * precision[group]
-                root[plate, last] += precision[group]
-        factor[GAIN, node] = -variance
-        if treatment > 0:
-            factor[SHIFT, node] += mean
-    if is_square:
-        evidence -= cholesky(root)
-        solve_lower(root, factor[SHIFT])
-    else:
-        evidence -= factor_low_rank(root)
-        apply_low_rank(root, factor[SHIFT], is_square, not is_square)  # L^-1; literals would compile it again.
-    for plate in range(treatments):
-        evidence += 0.5 * factor[SHIFT, plate] ** 2
+    columns, shift = network.columns, factor[SHIFT]
+    for entry in range(root.size):
+        root[entry] = 0.0
+    for index in range(groups):
+        sd = tree.plate_sd if index < tree.plates else scales[2] if index > tree.plates else 1.0
+        root[columns[network.node[index]]], shift[index] = 1.0 / sd**2, 0.0
+    evidence -= tree.plates * log(tree.plate_sd) + (groups - tree.plates - 1) * log(scales[2])
+    for group in range(group_pull.size):
+        plate, treatment, weight = network.group_plate[group], network.group_treatment[group], group_precision[group]
+        mean = tree.plate_mean + (tree.treatment_mean if group >= tree.control_groups else 0.0)
+        evidence += mean * (group_pull[group] - 0.5 * mean * weight)
+        shift[groups + group] += factor[GAIN, groups + group] * mean
+        root[columns[plate]] += weight
+        shift[plate] += group_pull[group] - mean * weight
+        if group >= tree.control_groups:
+            root[network.group_entry[group]] = weight
+            root[columns[treatment]] += weight
+            shift[treatment] += group_pull[group] - mean * weight
+    eliminate(columns, network.rows, root, shift)
+    for node in range(groups):
+        evidence += 0.5 * shift[node] ** 2 - log(root[columns[node]])
     return evidence
 
 
-@kernel(inline=True)
-def _link(
-    factor: np.ndarray, node: int | np.integer, parents: float, z: np.ndarray, values: np.ndarray, down: bool
-) -> float:
-    centre = factor[GAIN, node] * parents + factor[SHIFT, node]
-    if down:
-        values[node] = centre + factor[SPREAD, node] * z[node]
-    else:
-        z[node] = (values[node] - centre) / factor[SPREAD, node] if factor[SPREAD, node] > 0.0 else 0.0
-    return values[node]
+@kernel(fastmath=VECTORISE)
+def descend(tree: Tree, factor: np.ndarray, root: np.ndarray, z: np.ndarray, values: np.ndarray) -> None:
+    """Turn innovations `z` into `values`."""
+    network, well_group = tree.network, tree.well_group
+    groups = network.node.size
+    wells = groups + network.group_entry.size
+    for node in range(groups):
+        values[node] = factor[SHIFT, node] + z[node]
+    substitute_back(network.columns, network.rows, root, values)
+    for group in range(wells - groups):
+        node, parents = groups + group, values[network.group_plate[group]] + values[network.group_treatment[group]]
+        values[node] = factor[GAIN, node] * parents + factor[SHIFT, node] + factor[SPREAD, node] * z[node]
+    for well in range(well_group.size):
+        node, parents = wells + well, values[groups + well_group[well]]
+        values[node] = factor[GAIN, node] * parents + factor[SHIFT, node] + factor[SPREAD, node] * z[node]
 
 
 @kernel(fastmath=VECTORISE)
-def transform(tree: Tree, factor: np.ndarray, root: np.ndarray, z: np.ndarray, values: np.ndarray, down: bool) -> None:
-    """Turn innovations `z` into `values` if `down`, else `values` into innovations."""
-    treatments, groups, wells = (
-        np.uint64(tree.starts[1]),
-        np.uint64(tree.starts[2]),
-        np.uint64(tree.starts[3]),
-    )
-    is_square = root.shape[0] == root.shape[1]
-    for plate in range(treatments):
-        if down:
-            values[plate] = factor[SHIFT, plate] + z[plate]
-        elif is_square:
-            z[plate] = -factor[SHIFT, plate]
-            for other in range(plate, treatments):
-                z[plate] += root[other, plate] * values[other]
-        else:
-            z[plate] = values[plate]
-    if not is_square:
-        apply_low_rank(root, values if down else z, not is_square, down)
-        if not down:
-            for plate in range(treatments):
-                z[plate] -= factor[SHIFT, plate]
-    elif down:
-        solve_transposed(root, values)
-    for treatment in range(groups - treatments):
-        first, last = tree.treatment_groups[treatment], tree.treatment_groups[treatment + np.uint64(1)]
-        plates = 0.0
-        for group in range(first, last):
-            plates += factor[PRECISION, groups + group] * values[tree.group_plate[group]]
-        effect = _link(factor, treatments + treatment, plates, z, values, down)
-        for group in range(first, last):
-            level = _link(factor, groups + group, values[tree.group_plate[group]] + effect, z, values, down)
-            for well in range(tree.group_wells[group], tree.group_wells[group + np.uint64(1)]):
-                _link(factor, wells + well, level, z, values, down)
+def ascend(tree: Tree, factor: np.ndarray, root: np.ndarray, z: np.ndarray, values: np.ndarray) -> None:
+    """Turn `values` into innovations `z`."""
+    network, well_group = tree.network, tree.well_group
+    groups = network.node.size
+    wells = groups + network.group_entry.size
+    for node in range(groups):
+        z[node] = -factor[SHIFT, node]
+        for entry in range(network.columns[node], network.columns[node + 1]):
+            z[node] += root[entry] * values[network.rows[entry]]
+    for group in range(wells - groups):
+        z[groups + group] = values[network.group_plate[group]] + values[network.group_treatment[group]]
+    for well in range(well_group.size):
+        z[wells + well] = values[groups + well_group[well]]
+    for below in range(z.size - groups):  # `z` holds the parents by now.
+        node = groups + below
+        rest = values[node] - factor[GAIN, node] * z[node] - factor[SHIFT, node]
+        z[node] = rest / factor[SPREAD, node] if factor[SPREAD, node] > 0.0 else 0.0

@@ -17,16 +17,28 @@ def diagnose(draws: np.ndarray, threads: int | None = 1) -> np.ndarray:
     chains, length, count = draws.shape
     half = length // 2
     scores = _normal_scores(2 * chains * half)
-    table = np.empty((count, 3))
+    table = np.empty((3, count))
 
     def fill(block: slice) -> None:
         halves = np.concatenate([draws[:, :half, block], draws[:, length - half :, block]])
         values = np.ascontiguousarray(halves.reshape(2 * chains * half, -1).T)
-        work = np.empty((2, values.shape[1]))
-        _diagnose(values, np.argsort(values), np.empty(values.shape[1], np.int64), scores, half, work, table[block])
+        order, size = np.argsort(values), values.shape[1]
+        ranks = [int(0.05 * (size - 1)), int(0.95 * (size - 1)), size // 2 - 1, size // 2]
+        low, high, *middle = np.take_along_axis(values, order[:, ranks], axis=1).T[..., None]
+        # Normal scores of the values and of their distances from the median, and whether they are in either tail.
+        series, found = np.empty((4, *values.shape)), np.empty((4, len(values), 2))
+        _score(values, order, scores, series[0])
+        distances = np.abs(values - 0.5 * (middle[0] + middle[1]))
+        _fold(distances, order, folded_order := np.empty_like(order))
+        _score(distances, folded_order, scores, series[1])
+        series[2], series[3] = values <= low, values <= high
+        for index, each in enumerate(series):
+            _mixing(each.reshape(len(values), 2 * chains, half), 1 if index == 1 else half, found[index])
+        ess, rhat = found.transpose(2, 0, 1)
+        table[:, block] = ess[0], np.minimum(ess[2], ess[3]), np.maximum(rhat[0], rhat[1])
 
-    thread_map(fill, blocks(count, max(2**18 // (chains * length), 1)), threads)
-    return table.T
+    thread_map(fill, blocks(count, max(2**16 // (chains * length), 1)), threads)
+    return table
 
 
 @lru_cache(maxsize=4)
@@ -37,89 +49,66 @@ def _normal_scores(count: int) -> np.ndarray:
 
 @kernel
 def _score(values: np.ndarray, order: np.ndarray, scores: np.ndarray, out: np.ndarray) -> None:
-    first = 0
-    for last in range(order.size):
-        if last == order.size - 1 or values[order[last + 1]] != values[order[last]]:
-            for tied in range(first, last + 1):
-                out[order[tied]] = scores[first + last]
-            first = last + 1
-
-
-@kernel(fastmath=VECTORISE)
-def _autocovariance(centred: np.ndarray, length: int, lag: int) -> float:
-    total = 0.0
-    for start in range(0, centred.size, length):
-        early, late = centred[start : start + length - lag], centred[start + lag : start + length]
-        for index in range(length - lag):
-            total += early[index] * late[index]
-    return total / centred.size
-
-
-@kernel(fastmath=VECTORISE)
-def _mixing(series: np.ndarray, length: int, with_ess: bool) -> tuple[float, float]:
-    """ESS by Geyer's initial monotone sequence, and R-hat, of chains laid end to end. Centres them."""
-    chains = series.size // length
-    total = squares = 0.0
-    for start in range(0, series.size, length):
-        chain = series[start : start + length]
-        mean = 0.0
-        for index in range(length):
-            mean += chain[index]
-        mean /= length
-        for index in range(length):
-            chain[index] -= mean
-        total += mean
-        squares += mean * mean
-    variance = _autocovariance(series, length, length - length)
-    within = variance * length / (length - 1)
-    pooled = variance + (squares - total * total / chains) / (chains - 1)
-    time, smallest, lag = -1.0, math.inf, 0
-    while with_ess and lag + 1 < length:
-        even = 1.0 - (within - _autocovariance(series, length, lag)) / pooled if lag else 1.0
-        odd = 1.0 - (within - _autocovariance(series, length, lag + 1)) / pooled
-        if not even + odd > 0.0 or lag + 4 >= length:
-            time += max(even, 0.0)
-            break
-        smallest = min(smallest, even + odd)
-        time += 2.0 * smallest
-        lag += 2
-    ess = series.size / max(time, 1.0 / math.log10(series.size)) if pooled > 0.0 else math.nan
-    return ess, math.sqrt(pooled / within)
+    size = order.shape[1]
+    for row in range(order.shape[0]):
+        first = 0
+        for last in range(size):
+            if last == size - 1 or values[row, order[row, last + 1]] != values[row, order[row, last]]:
+                for tied in range(first, last + 1):
+                    out[row, order[row, tied]] = scores[first + last]
+                first = last + 1
 
 
 @kernel
-def _diagnose(
-    draws: np.ndarray,
-    orders: np.ndarray,
-    folded_order: np.ndarray,
-    scores: np.ndarray,
-    length: int,
-    work: np.ndarray,
-    table: np.ndarray,
-) -> None:
-    series, folded, size = work[0], work[1], draws.shape[1]
-    for parameter in range(draws.shape[0]):
-        values, order = draws[parameter], orders[parameter]
-        _score(values, order, scores, series)
-        bulk, rhat = _mixing(series, length, size > 0)
-        tail = math.inf
-        for share in (0.05, 0.95):
-            cut = values[order[int(share * (size - 1))]]
-            for index in range(size):
-                series[index] = 1.0 if values[index] <= cut else 0.0
-            tail = min(_mixing(series, length, size > 0)[0], tail)
-        # Distances from the median are sorted by walking outwards from it.
+def _fold(distances: np.ndarray, order: np.ndarray, out: np.ndarray) -> None:
+    """Sort distances from the median by walking outwards from it, along the `order` of the values."""
+    size = order.shape[1]
+    for row in range(order.shape[0]):
         left, right = size // 2 - 1, size // 2
-        median = 0.5 * (values[order[left]] + values[order[right]])
         for index in range(size):
-            folded[index] = abs(values[index] - median)
-        for index in range(size):
-            if right == size or (left >= 0 and folded[order[left]] <= folded[order[right]]):
-                folded_order[index] = order[left]
+            if right == size or (left >= 0 and distances[row, order[row, left]] <= distances[row, order[row, right]]):
+                out[row, index] = order[row, left]
                 left -= 1
             else:
-                folded_order[index] = order[right]
+                out[row, index] = order[row, right]
                 right += 1
-        _score(folded, folded_order, scores, series)
-        table[parameter, 0], table[parameter, 1] = bulk, tail
-        table[parameter, 2] = max(rhat, _mixing(series, length, size < 0)[1])
+
+
+@kernel(fastmath=VECTORISE)
+def _mixing(series: np.ndarray, lags: int, out: np.ndarray) -> None:
+    """Rows of ESS, by Geyer's initial monotone sequence of up to `lags`, and R-hat. Centres (row, chain, draw)."""
+    rows, chains, length = series.shape
+    for row in range(rows):
+        total = squares = within = pooled = even = 0.0
+        for chain in range(chains):
+            mean = 0.0
+            for index in range(length):
+                mean += series[row, chain, index]
+            mean /= length
+            for index in range(length):
+                series[row, chain, index] -= mean
+            total += mean
+            squares += mean * mean
+        time, smallest = -1.0, math.inf
+        for lag in range(lags):
+            covariance = 0.0
+            for chain in range(chains):
+                late = series[row, chain, lag:]
+                for index in range(late.size):
+                    covariance += series[row, chain, index] * late[index]
+            covariance /= chains * length
+            if lag == 0:
+                within = covariance * length / (length - 1)
+                pooled = covariance + (squares - total * total / chains) / (chains - 1)
+            correlation = 1.0 - (within - covariance) / pooled if lag else 1.0
+            if lag % 2 == 0:
+                even = correlation
+            elif not even + correlation > 0.0 or lag + 3 >= length:
+                time += even if even > 0.0 else 0.0
+                break
+            else:
+                smallest = even + correlation if even + correlation < smallest else smallest
+                time += 2.0 * smallest
+        least = 1.0 / math.log10(chains * length)
+        out[row, 0] = chains * length / (time if time > least else least) if pooled > 0.0 else math.nan
+        out[row, 1] = math.sqrt(pooled / within)

@@ -1,4 +1,4 @@
-"""Weighted least squares for level = plate + treatment, by a sparse Cholesky factor.
+"""Weighted least squares for level = plate + treatment, by a sparse Cholesky factor. Every model uses it.
 
 Plates and treatments are the nodes of a graph, and each group joins two of them. Nodes with few neighbours are
 eliminated first, so the work is linear in the plates, whether they repeat a few treatments or each bring new ones.
@@ -51,17 +51,20 @@ def network_of(layout: Layout) -> Network:
             below[ordered[0]].update(ordered[1:])
     sizes = np.array([len(filled) + 1 for filled in below])
     entries = np.searchsorted(np.repeat(np.arange(count), sizes) * count + rows, early * count + late)
-    plate, treatment = node[ends[0]], node[ends[1]]
-    return Network(
-        node, np.r_[0, np.cumsum(sizes)], np.array(rows), plate, treatment, entries, np.flatnonzero(sizes == 1)
-    )
+    fields = node, np.r_[0, np.cumsum(sizes)], rows, *node[ends], entries, np.flatnonzero(sizes == 1)
+    return Network(*(np.array(each, np.uint32) for each in fields))  # Kernels then check for no negative index.
+
+
+def parents_of(network: Network) -> np.ndarray:
+    """The first node that each is eliminated into, or -1."""
+    parent = np.append(network.rows, -1)[network.columns[:-1] + 1]
+    parent[network.anchors] = -1
+    return parent
 
 
 def contrasts_of(network: Network, matrix: sparse.csr_array) -> Contrasts:
     """`matrix` has a column for each plate, then for each treatment."""
-    parent = np.append(network.rows, -1)[network.columns[:-1] + 1]
-    parent[network.anchors] = -1
-    parents, given, values = parent.tolist(), network.node[matrix.indices].tolist(), matrix.data.tolist()
+    parents, given, values = parents_of(network).tolist(), network.node[matrix.indices].tolist(), matrix.data.tolist()
     bounds, entries = [0], []
     for start, stop in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True):
         row = dict(zip(given[start:stop], values[start:stop], strict=True))
@@ -71,25 +74,13 @@ def contrasts_of(network: Network, matrix: sparse.csr_array) -> Contrasts:
         entries += sorted(row.items())
         bounds.append(len(entries))
     nodes, coefficients = zip(*entries, strict=True)
-    return Contrasts(np.array(bounds), np.array(nodes), np.array(coefficients, np.float64))
+    return Contrasts(np.array(bounds), np.array(nodes, np.uint32), np.array(coefficients, np.float64))
 
 
 @kernel
-def solve(network: Network, level: np.ndarray, weight: np.ndarray, factor: np.ndarray, values: np.ndarray) -> float:
-    """Fill `factor` with L and `values` with the nodes' estimates. Return the weighted sum of squares."""
-    columns, rows = network.columns, network.rows
-    for entry in range(factor.size):
-        factor[entry] = 0.0
-    for node in range(values.size):
-        values[node] = 0.0
-    for node in network.anchors:
-        factor[columns[node]] = 1.0
-    for group in range(level.size):
-        factor[network.group_entry[group]] = weight[group]
-        for node in (network.group_plate[group], network.group_treatment[group]):
-            factor[columns[node]] += weight[group]
-            values[node] += weight[group] * level[group]
-    for node in range(values.size):
+def eliminate(columns: np.ndarray, rows: np.ndarray, factor: np.ndarray, values: np.ndarray) -> None:
+    """Overwrite the matrix in `factor` with its L, and the head of `values` with L^-1 values."""
+    for node in range(columns.size - 1):
         first, stop = columns[node], columns[node + 1]
         factor[first] = math.sqrt(factor[first])
         inverse = 1.0 / factor[first]
@@ -103,22 +94,41 @@ def solve(network: Network, level: np.ndarray, weight: np.ndarray, factor: np.nd
                 while rows[target] != rows[other]:
                     target += 1
                 factor[target] -= factor[entry] * factor[other]
-    substitute_back(network, factor, values)
-    squares = 0.0
-    for group in range(level.size):
-        fitted = values[network.group_plate[group]] + values[network.group_treatment[group]]
-        squares += weight[group] * (level[group] - fitted) ** 2
-    return squares
 
 
 @kernel
-def substitute_back(network: Network, factor: np.ndarray, values: np.ndarray) -> None:
-    """Overwrite `values` with L'^-1 values."""
-    for node in range(values.size - 1, -1, -1):
+def substitute_back(columns: np.ndarray, rows: np.ndarray, factor: np.ndarray, values: np.ndarray) -> None:
+    """Overwrite the head of `values` with L'^-1 values."""
+    for node in range(columns.size - 2, -1, -1):
         rest = values[node]
-        for entry in range(network.columns[node] + 1, network.columns[node + 1]):
-            rest -= factor[entry] * values[network.rows[entry]]
-        values[node] = rest / factor[network.columns[node]]
+        for entry in range(columns[node] + 1, columns[node + 1]):
+            rest -= factor[entry] * values[rows[entry]]
+        values[node] = rest / factor[columns[node]]
+
+
+@kernel
+def solve(network: Network, level: np.ndarray, weight: np.ndarray, factor: np.ndarray, values: np.ndarray) -> float:
+    """Fill `factor` with L and `values` with the nodes' estimates. Return the weighted sum of squares."""
+    columns, plates, treatments = network.columns, network.group_plate, network.group_treatment
+    for entry in range(factor.size):
+        factor[entry] = 0.0
+    for node in range(values.size):
+        values[node] = 0.0
+    for index in range(network.anchors.size):
+        factor[columns[network.anchors[index]]] = 1.0
+    for group in range(level.size):
+        factor[network.group_entry[group]] = weight[group]
+        factor[columns[plates[group]]] += weight[group]
+        factor[columns[treatments[group]]] += weight[group]
+        values[plates[group]] += weight[group] * level[group]
+        values[treatments[group]] += weight[group] * level[group]
+    eliminate(columns, network.rows, factor, values)
+    substitute_back(columns, network.rows, factor, values)
+    squares = 0.0
+    for group in range(level.size):
+        residual = level[group] - values[plates[group]] - values[treatments[group]]
+        squares += weight[group] * residual * residual
+    return squares
 
 
 @kernel
