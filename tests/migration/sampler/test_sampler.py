@@ -103,11 +103,11 @@ def test_sums_give_the_censored_gamma_likelihood(of_shape):
 def test_jumps_leave_a_known_law_as_it_is(power):
     rng, law = np.random.default_rng(1), stats.gamma(12, scale=0.01)
     proposal = np.array([[5], [power], [0.12**power], [0.25 * abs(power) * 0.12**power]])
-    current, proposed = law.rvs((4000, 1), random_state=rng), np.ones((4000, 1))
+    current, proposed = law.rvs((20_000, 1), random_state=rng), np.ones((20_000, 1))
     for _ in range(5):
         ratios = [jumps.jump(proposal, *pair, rng) for pair in zip(current, proposed, strict=True)]
         ratios += law.logpdf(proposed[:, 0]) - law.logpdf(current[:, 0])
-        accepted = ratios > np.log(rng.random(4000))
+        accepted = ratios > np.log(rng.random(20_000))
         current[accepted] = proposed[accepted]
     assert accepted.mean() > 0.6 and stats.kstest(current[:, 0], law.cdf).pvalue > 0.01
 

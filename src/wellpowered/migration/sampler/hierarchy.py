@@ -122,34 +122,30 @@ def factorise(tree: Tree, sites: np.ndarray, scales: np.ndarray, factor: np.ndar
 @kernel(fastmath=VECTORISE)
 def descend(tree: Tree, factor: np.ndarray, root: np.ndarray, z: np.ndarray, values: np.ndarray) -> None:
     """Turn innovations `z` into `values`."""
-    network, well_group = tree.network, tree.well_group
-    groups = network.node.size
-    wells = groups + network.group_entry.size
+    network, groups, wells = tree.network, tree.network.node.size, z.size - tree.well_group.size
     for node in range(groups):
         values[node] = factor[SHIFT, node] + z[node]
     substitute_back(network.columns, network.rows, root, values)
     for group in range(wells - groups):
         node, parents = groups + group, values[network.group_plate[group]] + values[network.group_treatment[group]]
         values[node] = factor[GAIN, node] * parents + factor[SHIFT, node] + factor[SPREAD, node] * z[node]
-    for well in range(well_group.size):
-        node, parents = wells + well, values[groups + well_group[well]]
+    for well in range(tree.well_group.size):
+        node, parents = wells + well, values[groups + tree.well_group[well]]
         values[node] = factor[GAIN, node] * parents + factor[SHIFT, node] + factor[SPREAD, node] * z[node]
 
 
 @kernel(fastmath=VECTORISE)
 def ascend(tree: Tree, factor: np.ndarray, root: np.ndarray, z: np.ndarray, values: np.ndarray) -> None:
     """Turn `values` into innovations `z`."""
-    network, well_group = tree.network, tree.well_group
-    groups = network.node.size
-    wells = groups + network.group_entry.size
+    network, groups, wells = tree.network, tree.network.node.size, z.size - tree.well_group.size
     for node in range(groups):
         z[node] = -factor[SHIFT, node]
         for entry in range(network.columns[node], network.columns[node + 1]):
             z[node] += root[entry] * values[network.rows[entry]]
     for group in range(wells - groups):
         z[groups + group] = values[network.group_plate[group]] + values[network.group_treatment[group]]
-    for well in range(well_group.size):
-        z[wells + well] = values[groups + well_group[well]]
+    for well in range(tree.well_group.size):
+        z[wells + well] = values[groups + tree.well_group[well]]
     for below in range(z.size - groups):  # `z` holds the parents by now.
         node = groups + below
         rest = values[node] - factor[GAIN, node] * z[node] - factor[SHIFT, node]
