@@ -3,13 +3,13 @@
 The plates of screen.csv are dealt into two halves in every way, and each treatment that is on both is compared. On
 chemotaxis.csv.gz, glmmTMB fits the single cells with random terms for the day, its line, stimulus and treatment,
 and the field. Its beta law gets a precision for each treatment, since one for all would shrink the effects.
-Where the two lines swap names on random days, no line or interaction has an effect, and the lines swing from day to day
+Where the two lines swap names on some days, no line or interaction has an effect, and the lines swing from day to day
 by their real difference. One stimulus has a day to itself, so that this swing does not cancel in its interaction.
 Where the stimuli of each day swap names instead, no two of them differ within a line."""
 
 import subprocess
 import tempfile
-from itertools import combinations
+from itertools import combinations, cycle
 from pathlib import Path
 
 import numpy as np
@@ -89,16 +89,21 @@ def swap_stimuli(day, line, stimulus, rng):
     return line, names[day, stimulus]
 
 
-def swapped_lines(runs=150):
-    rng = np.random.default_rng(14)
+def swapped_lines():
+    """Swapping all days changes only signs, so the first nine give every case, with no error from sampling them."""
+    rng, patterns = np.random.default_rng(14), cycle(range(2**9))
+
+    def next_swap(day, line, stimulus, _):
+        return line ^ (next(patterns) >> day & 1), stimulus
+
     terms, contrasts = factorial_terms(pd.DataFrame(FACTORS.T, columns=["line", "stimulus"]))
     called = [
         comparison.sample(contrasts, 20, 300, [rng], keep_nodes=False)[0].pvalue < 0.05
-        for comparison in relabelled(swap_lines, runs, rng)
+        for comparison in relabelled(next_swap, 2**9, rng)
     ]
     rates = np.mean(called, axis=0)[terms["term"] != "stimulus"]
     return Mark(
-        f"chemotaxis, lines swapped on random days: p < 0.05 for the line and 3 interactions, {len(called)} runs",
+        f"chemotaxis, lines swapped in every way: p < 0.05 for the line and 3 interactions, {len(called):,} runs",
         ", ".join(f"{rate:.1%}" for rate in rates),
         "at most 6.5%",
         rates.max() <= 0.065,
