@@ -102,8 +102,9 @@ def pseudobulk(
     row_of = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
     sums = sum_cells(data, row_of[pair], int(kept.sum()), resolve_threads(threads))
     index, counts = pd.Index(sample_names, dtype=object, name="sample"), {}
-    for name, rows in zip(group_names, row_of[:-1].reshape(len(group_names), -1), strict=True):
-        counts[name] = pd.DataFrame(sums[rows[rows >= 0]].T, genes.rename("gene"), index[rows >= 0], copy=False)
+    by_group = kept.reshape(len(group_names), -1)
+    for name, has, own in zip(group_names, by_group, np.split(sums, by_group.sum(axis=1).cumsum()[:-1]), strict=True):
+        counts[name] = pd.DataFrame(own.T, genes.rename("gene"), index[has], copy=False)
         if data.corrected:
             counts[name].attrs[CORRECTED] = data.corrected
     cells = pd.DataFrame(sizes.reshape(len(group_names), -1).T, index, group_names)
@@ -121,6 +122,8 @@ def _code(data: Labelled, names: list[str], notes: list[str]) -> tuple[np.ndarra
     for place, name in enumerate(names):
         labels = data.labels(name)
         notes += labels.notes
+        if len(names) == 1:
+            return labels.codes, list(labels.levels)
         size, present = len(labels.levels), (codes >= 0) & (labels.codes >= 0)
         numbered, used = pd.factorize((codes * size + labels.codes)[present], sort=True)
         codes = np.full(len(data.cells), -1)
@@ -138,7 +141,8 @@ def _sheet(obs: pd.DataFrame, sample_of: np.ndarray, index: pd.Index) -> pd.Data
     def is_constant(column: pd.Series) -> bool:
         if column.dtype.kind in "fiub" and isinstance(column.dtype, np.dtype):
             return np.array_equal(column.to_numpy()[cells], column.to_numpy()[peers], equal_nan=True)
-        codes = pd.factorize(column)[0]
+        codes = column.array.codes if isinstance(column.array, pd.Categorical) else pd.factorize(column)[0]
         return np.array_equal(codes[cells], codes[peers])
 
-    return obs.iloc[example, [is_constant(column) for _, column in obs.items()]].set_axis(index)
+    constant = np.flatnonzero([is_constant(column) for _, column in obs.items()])
+    return obs.take(example).take(constant, axis=1).set_axis(index)
