@@ -29,6 +29,19 @@ def exact_pvalue(values, inside, strata=None):
     return law[np.abs(np.arange(len(law)) - centre) >= abs(seen - centre) - 1e-6].sum()
 
 
+def weighted_exact_pvalue(values, inside, strata):
+    """The same for a few small strata of any sizes, with van Elteren's weights, from every combination of sums."""
+    sums, chances, seen = np.zeros(1), np.ones(1), 0.0
+    for stratum in np.unique(strata):
+        part, chosen = values[strata == stratum], inside[strata == stratum]
+        law, weight = doubled_rank_law(part, chosen.sum()), 1 / (len(part) + 1)
+        possible = np.flatnonzero(law)
+        sums = np.add.outer(sums, weight * possible - chosen.sum()).ravel()
+        chances = np.outer(chances, law[possible]).ravel()
+        seen += weight * 2 * stats.rankdata(part)[chosen].sum() - chosen.sum()
+    return chances[np.abs(sums) >= abs(seen) - 1e-9].sum()
+
+
 def shifted_genes(rng, inside, genes, *, tied, depth=1.0):
     """Counts from rare to common, raised or lowered in the group. Unless `tied`, cells differ in size."""
     means = np.geomspace(0.01, 10, genes) * np.exp(rng.normal(0.7, 1.2, genes) * inside[:, None])

@@ -1,7 +1,10 @@
 """Markers of random groups of real cells, which have none; tails against exact ones; and real markers kept.
 
 Cells are dealt into groups of 4 to 150, and each is tested against the rest, against a reference of 500 cells, or
-within strata (the cell types). A group has a marker if any gene, up or down, has padj < 0.05. Nothing was tuned.
+within strata (the cell types). A group has a marker if any gene, up or down, has padj < 0.05.
+
+No real cells were used for tuning. The rules for which rows get their exact law were set on simulated genes like
+those of the check of tails, with another seed and other sizes.
 """
 
 import numpy as np
@@ -10,10 +13,18 @@ import pandas as pd
 import wellpowered as wp
 from benchmarks.harness import SHARED
 from verification import Mark
-from verification._markers import exact_pvalue, shifted_genes
+from verification._markers import exact_pvalue, shifted_genes, weighted_exact_pvalue
 from wellpowered.core.checks import quiet
 
 SIZES, DEALS, REFERENCE = (4, 4, 6, 10, 10, 20, 20, 40, 80, 150), 30, 500
+#: The cells of each stratum, and those of the group among them.
+SMALL_STRATA = (
+    ([5] * 8, [2] * 8),
+    ([2] * 20, [1] * 20),
+    ([30] * 6, [2, 1, 3, 1, 2, 2]),
+    ([4, 7, 12, 30], [2, 3, 4, 3]),
+    ([3, 10, 80], [1, 5, 4]),
+)
 CELL_TYPES = {"pbmc3k": "cell_type", "kang_ifnb": "cluster_id"}
 
 
@@ -50,6 +61,34 @@ def tail_ratios(rng, cells, size, *, tied, genes=40, reference=False, stratified
     return (table["pvalue"].to_numpy() / exact)[(exact > 1e-9) & (exact < 0.1)]
 
 
+def small_strata_ratios(rng, cells, sizes, *, tied, genes=40):
+    """The same, in strata of these numbers of cells."""
+    strata = np.repeat(range(len(cells)), cells)
+    inside = np.concatenate([np.arange(total) < size for total, size in zip(cells, sizes, strict=True)])
+    values = shifted_genes(rng, inside, genes, tied=tied, depth=rng.lognormal(0, 0.6, len(cells))[strata])
+    frame = pd.DataFrame(values).assign(batch=strata)
+    table = wp.markers.rank(frame, inside, scale="linear", groups=[True], strata="batch", threads=1)
+    table, pvalue = table[table["stat"].abs() > 1.9], exact_pvalue if len(set(cells)) == 1 else weighted_exact_pvalue
+    exact = np.array([pvalue(values[:, int(gene)], inside, strata) for gene in table["gene"]])
+    return (table["pvalue"].to_numpy() / exact)[(exact > 1e-9) & (exact < 0.1)]
+
+
+def tail_marks():
+    rng = np.random.default_rng(2)
+    designs = [(200, 4, {}), (200, 12, {}), (80, 30, {}), (200, 10, {"reference": True})]
+    designs.append((180, 12, {"stratified": True}))
+    for tied in (False, True):
+        found = {
+            "": [tail_ratios(rng, *sizes, tied=tied, **options) for *sizes, options in designs],
+            ", in small strata": [small_strata_ratios(rng, *design, tied=tied) for design in SMALL_STRATA],
+        }
+        for where, each in found.items():
+            ratios, kind = np.concatenate(each), "raw counts, tied" if tied else "normalised counts"
+            what = f"{ratios.size} p-values over exact ones from 1e-9 to 0.1, {kind}{where}"
+            low, high = ratios.min(), ratios.max()
+            yield Mark(what, f"{low:.2f} to {high:.2f}", "1 / 1.5 to 1.5", low > 1 / 1.5 and high < 1.5)
+
+
 def run():
     for name, types in CELL_TYPES.items():
         folder = SHARED / "data/single_cell" / name
@@ -76,16 +115,4 @@ def run():
         kept = (tables[1]["padj"][clear] < 0.05).mean()
         what = f"{name}: clear markers of the cell types (in a quarter of cells, twofold, normal padj under 1e-6) kept"
         yield Mark(what, f"{kept:.1%} of {clear.sum():,}", "at least 95%", kept >= 0.95)
-    rng = np.random.default_rng(2)
-    for tied, factor in ((False, 1.5), (True, 3)):
-        designs = [(200, 4, {}), (200, 12, {}), (80, 30, {}), (200, 10, {"reference": True})]
-        designs.append((180, 12, {"stratified": True}))
-        ratios = np.concatenate([tail_ratios(rng, *sizes, tied=tied, **options) for *sizes, options in designs])
-        what = f"p-values over exact ones from 1e-9 to 0.1, {'raw counts, tied' if tied else 'normalised counts'}"
-        close = np.mean((ratios > 1 / factor) & (ratios < factor))
-        yield Mark(
-            f"{what}: the smallest ratio", f"{ratios.min():.2f}", f"over 1 / {factor}", ratios.min() > 1 / factor
-        )
-        yield Mark(
-            f"{what}: share within a factor of {factor}", f"{close:.0%}; the largest ratio is {ratios.max():.1f}"
-        )
+    yield from tail_marks()

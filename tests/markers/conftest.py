@@ -6,16 +6,18 @@ from scipy import sparse
 
 import wellpowered as wp
 from wellpowered.data.matrix import pieces as matrix
-from wellpowered.markers.kernels import tally
+from wellpowered.markers.kernels import columns, regroup, tally
 
 
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a small matrix cross every kind of block boundary."""
-    for module in (matrix, tally):
+    for module in (matrix, regroup, tally):
         monkeypatch.setattr(module, "SMALLEST_PIECE", 700)
     monkeypatch.setattr(matrix, "DISK_PIECE", 3000)
     monkeypatch.setattr(matrix, "DISK_BYTES", 50_000)
+    monkeypatch.setattr(tally, "LARGEST_BATCH", 2000)
+    monkeypatch.setattr(columns, "BATCH", 400)
     monkeypatch.setattr(tally, "DENSE_STRIPE", 37)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import wellpowered as wp
 from wellpowered.core.errors import WellpoweredError
-from wellpowered.markers.kernels import logistic
+from wellpowered.markers.logistic import fit as logistic
 
 
 @pytest.fixture

@@ -1,3 +1,4 @@
+import tempfile
 import tracemalloc
 import warnings
 
@@ -9,6 +10,7 @@ import pytest
 from scipy import sparse
 
 import wellpowered as wp
+from wellpowered.data.matrix import pieces
 
 OPTIONS = [
     {},
@@ -78,6 +80,21 @@ def test_on_disk(cells, small_blocks, tmp_path, layout, store):
     assert_same_tables(wp.io.read_cells(tmp_path / "cells", backed=True), cells, threads=2)
     if store == "h5ad":
         assert_same_tables(anndata.read_h5ad(tmp_path / "cells", backed="r"), cells)
+
+
+@pytest.mark.parametrize("layout", ["csr", "dense"])
+@pytest.mark.parametrize("has_room", [True, False])
+def test_a_large_file_of_rows_is_read_once_for_ranking(cells, small_blocks, tmp_path, monkeypatch, layout, has_room):
+    values = cells.X.toarray() if layout == "dense" else cells.X
+    anndata.AnnData(values, cells.obs, cells.var).write_h5ad(tmp_path / "cells.h5ad")
+    data, expected = wp.io.read_cells(tmp_path / "cells.h5ad", backed=True), wp.markers.rank(cells, "group")
+    (folder := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder if has_room else folder / "missing"))
+    read, load = [], pieces.load
+    monkeypatch.setattr(pieces, "load", lambda array, rows, *more: read.append(rows.start) or load(array, rows, *more))
+    pd.testing.assert_frame_equal(wp.markers.rank(data, "group", threads=2), expected, check_exact=True)
+    assert (read.count(0) == 2) == has_room  # The survey, and then the copy.
+    assert not list(folder.iterdir())
 
 
 def test_on_a_cluster(cells):

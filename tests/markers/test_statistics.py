@@ -109,6 +109,18 @@ def test_logreg_agrees_with_scikit_learn(cells, groups):
     assert_allclose(rows_of(against, groups[-1])["stat"], expected, atol=1e-4)
 
 
+@pytest.mark.parametrize(("cells", "genes", "unit"), [(60, 300, 1), (5000, 12, 1), (300, 20, 1000)])
+def test_logreg_converges_on_wide_tall_and_large_values(cells, genes, unit):
+    from sklearn.linear_model import LogisticRegression
+
+    rng, group = np.random.default_rng(2), np.arange(cells) % 3
+    values = rng.poisson(rng.lognormal(0, 0.1, (3, genes))[group]) * rng.uniform(0.5, 2, genes) * unit
+    expected = LogisticRegression(tol=1e-12, solver="newton-cg", max_iter=1000).fit(values, group).coef_
+    table = wp.markers.rank(sparse.csr_matrix(values), group, method="logreg", scale="linear")
+    found = table["stat"].to_numpy().reshape(3, -1)
+    assert_allclose(found * unit, -np.sort(-(expected - expected.mean(axis=0))) * unit, atol=3e-4)
+
+
 @pytest.mark.parametrize("method", ["wilcoxon", "t-test"])
 def test_order_holds_where_pvalues_underflow(annotate, method):
     inside = np.arange(20_000) < 10_000

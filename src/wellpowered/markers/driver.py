@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellpowered.core.threads import Progress, blocks, thread_map
+from wellpowered.core.threads import Progress, blocks, serial_blas, thread_map
 from wellpowered.data.matrix.pieces import Matrix
 from wellpowered.markers.kernels import columns
-from wellpowered.markers.kernels.fields import COLUMNS, DETECTED, FREEDOM, SCORE, TOTAL, VARIANCE
-from wellpowered.markers.kernels.logistic import fit_weights
+from wellpowered.markers.kernels.fields import COLUMNS, DETECTED, SCORE, TOTAL, VARIANCE
 from wellpowered.markers.kernels.tally import T_TESTS, Test, tally
+from wellpowered.markers.logistic.fit import fit_weights
 
 ROWS_A_TASK = 2**17
 
@@ -28,12 +28,14 @@ def rank_matrix(matrix: Matrix, entries: list[np.ndarray], test: Test, progress:
     rows = tested * genes + len(comparison.skipped)
     # Spare rows make the last slot, or the skipped groups, part of one contiguous array of fields.
     storage = np.empty((len(COLUMNS), tested + max(1, -(-len(comparison.skipped) // genes)), genes))
-    matrix.fill(partial(tally, test), entries, storage, progress)
+    with serial_blas():  # Once, and not for each of the many small pools.
+        matrix.fill(partial(tally, test), entries, storage, progress)
 
     law, converged = columns.STUDENT if test.method in T_TESTS else columns.NORMAL, True
     if test.method == "logreg":
         law = columns.NO_LAW
-        storage[SCORE, :tested], converged = fit_weights(matrix, test)
+        with serial_blas():
+            storage[SCORE, :tested], converged = fit_weights(matrix, test)
     elif test.accurate:
         law = columns.SHUFFLED
     elif law == columns.NORMAL and not test.tie_correct:
@@ -41,15 +43,11 @@ def rank_matrix(matrix: Matrix, entries: list[np.ndarray], test: Test, progress:
 
     against_rest = comparison.reference is None
     base = storage[DETECTED : TOTAL + 1, 0 if against_rest else tested : tested + 1].sum(axis=1)
-    pairs = comparison.pairs if test.ranked else np.empty(0)
     order = np.empty(rows, np.int16 if genes < 2**15 - 1 else np.int32)
     by_group = order[: tested * genes].reshape(tested, genes)
 
     def finish(slots: slice) -> None:
-        for slot in range(slots.start, slots.stop) if law == columns.STUDENT else ():
-            columns.student_test(storage[SCORE, slot], storage[FREEDOM, slot])
-        sizes, others = comparison.sizes, comparison.others
-        columns.finish_groups(storage, slots.start, slots.stop, law, base, against_rest, sizes, others, pairs, by_group)
+        columns.finish_groups(storage, slots, law, base, comparison, test.ranked, by_group)
 
     share = max(tested // (4 * threads - 3), min(ROWS_A_TASK // genes, -(-tested // threads)), 1)
     thread_map(finish, blocks(tested, share), threads if rows > ROWS_A_TASK // 4 else 1)

@@ -21,21 +21,31 @@ OK, ONE_CELL, NO_OTHERS, NO_SHARED_STRATUM, NEGATIVE_MEAN, UNRELIABLE = STATUSES
 )
 
 
+PART = np.dtype(
+    [
+        ("stratum", np.uint64),
+        ("reference", np.int64),  # the part that it is compared with, or -1
+        ("size", np.float64),  # n
+        ("cells", np.float64),  # N, with those that it is compared with
+        ("weight", np.float64),  # van Elteren's 1 / (N + 1)
+        ("variance", np.float64),  # weight^2 n m / (12 N (N - 1))
+    ],
+    align=True,
+)
+
+
 class Strata(NamedTuple):
     """A part is the cells of one slot in one stratum. Parts are in order of stratum."""
 
     part_of_cell: np.ndarray  # -1 for a cell that is left out
+    cells: int  # of all parts
     against_rest: bool
-    slots: int
-    # By part.
-    slot: np.ndarray
-    stratum: np.ndarray
-    size: np.ndarray
-    weight: np.ndarray  # van Elteren's 1 / (N + 1)
-    variance: np.ndarray  # weight^2 n m / (12 N (N - 1))
+    parts: np.ndarray  # of type PART
     # The parts in order of slot, and each slot's bounds among them.
     parts_by_slot: np.ndarray
     slot_bounds: np.ndarray
+    pairs: np.ndarray  # by slot, the largest possible weighted U
+    finest: np.ndarray  # by slot, the least weight
     # By stratum.
     bounds: np.ndarray  # of its parts
     base: np.ndarray  # its reference cells, or all its cells
@@ -48,7 +58,6 @@ class Comparison(NamedTuple):
     slot_of_cell: np.ndarray  # -1 for a cell that is left out
     sizes: np.ndarray  # by slot
     others: np.ndarray  # by slot, the cells that it is compared with
-    pairs: np.ndarray  # by slot, the largest possible weighted U
     untied_variance: np.ndarray  # by slot
     strata: Strata
     skipped: dict[str, str]  # the status of each group that is not tested
@@ -107,9 +116,9 @@ def compare_groups(
     slots, slot_of_cell = tested.size + 1, slot_of_group[codes]
     by_slot = np.bincount(slot_of_group[:-1] + 1, sizes, slots + 1)[1:]
     others = by_slot.sum() - by_slot if against_rest else np.full(slots, by_slot[-1])
-    parts, pairs, untied = _stratify(slot_of_cell, by_slot, stratum, against_rest)
+    parts, untied = _stratify(slot_of_cell, by_slot, stratum, against_rest)
     names, against = [levels[code] for code in tested], None if base is None else levels[base]
-    return Comparison(names, against, slot_of_cell, by_slot, others, pairs, untied, parts, skipped, unlabelled, notes)
+    return Comparison(names, against, slot_of_cell, by_slot, others, untied, parts, skipped, unlabelled, notes)
 
 
 def _meets_others(codes: np.ndarray, stratum: np.ndarray, groups: int, reference: int | None) -> np.ndarray:
@@ -121,7 +130,7 @@ def _meets_others(codes: np.ndarray, stratum: np.ndarray, groups: int, reference
 
 def _stratify(
     slot_of_cell: np.ndarray, sizes: np.ndarray, stratum_of_cell: np.ndarray | None, against_rest: bool
-) -> tuple[Strata, np.ndarray, np.ndarray]:
+) -> tuple[Strata, np.ndarray]:
     slots = sizes.size
     part_of_cell, keys, size = slot_of_cell, np.arange(slots), sizes
     if stratum_of_cell is not None:
@@ -139,19 +148,23 @@ def _stratify(
     cells = size + others
     weight = np.ones(size.size) if stratum_of_cell is None else 1 / (cells + 1)
     scale = weight**2 * size * others / 12
+    parts = np.empty(size.size, PART)
+    parts["stratum"], parts["reference"] = stratum, -1 if against_rest else reference[stratum]
+    parts["size"], parts["cells"], parts["weight"] = size, cells, weight
+    parts["variance"] = scale / np.maximum(cells * (cells - 1), 1)
+    finest = np.ones(slots)
+    np.minimum.at(finest, slot, weight)
     strata = Strata(
         part_of_cell=part_of_cell,
+        cells=int(size.sum()),
         against_rest=bool(against_rest),
-        slots=slots,
-        slot=slot.astype(np.uint32),
-        stratum=stratum.astype(np.uint32),
-        size=size,
-        weight=weight,
-        variance=scale / np.maximum(cells * (cells - 1), 1),
-        parts_by_slot=np.argsort(slot, kind="stable"),
-        slot_bounds=np.append(0, np.cumsum(np.bincount(slot, minlength=slots))),
+        parts=parts,
+        parts_by_slot=np.argsort(slot, kind="stable").astype(np.uint64),
+        slot_bounds=np.append(0, np.cumsum(np.bincount(slot, minlength=slots))).astype(np.uint64),
+        pairs=np.bincount(slot, weight * size * others, slots),
+        finest=finest,
         bounds=np.searchsorted(stratum, np.arange(count + 1)),
-        base=base.astype(np.int64),
+        base=base,
         reference=reference,
     )
-    return strata, np.bincount(slot, weight * size * others, slots), np.bincount(slot, scale * (cells + 1), slots)
+    return strata, np.bincount(slot, scale * (cells + 1), slots)

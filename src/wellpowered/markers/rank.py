@@ -14,8 +14,8 @@ from wellpowered.data.matrix.survey import survey
 from wellpowered.data.names import Names, as_list, as_texts
 from wellpowered.markers.driver import rank_matrix
 from wellpowered.markers.groups import compare_groups
-from wellpowered.markers.kernels.logistic import check_size
 from wellpowered.markers.kernels.tally import T_TESTS, Test
+from wellpowered.markers.logistic.fit import check_size
 from wellpowered.markers.scale import ScaleName, resolve_scale
 from wellpowered.markers.summary import METHODS, Method, judge
 from wellpowered.markers.table import Filters, add_aliases, adjust_pvalues, build_table

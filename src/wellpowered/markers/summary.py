@@ -110,10 +110,11 @@ def judge(table: pd.DataFrame, converged: bool = True) -> Iterator[Check]:
     if not converged:
         text = "The logistic regression did NOT converge. Raise the penalty, or use logged values."
         yield Check("convergence", "warning", text)
-    if doubtful := np.count_nonzero((table["status"] == UNRELIABLE).to_numpy() & (table["padj"] < SIGNIFICANCE)):
+    is_student = used["method"].startswith("t-test")
+    if doubtful := is_student and np.count_nonzero(table["padj"][table["status"] == UNRELIABLE] < SIGNIFICANCE):
         text = f"For {plural(int(doubtful), 'call')}, genes are in too few cells for a t-test; see the status."
         yield Check("rare genes", "warning", f"{text} Those p-values may be far too small. Use Wilcoxon's test.")
-    if used["scale"] == "scaled" and used["method"].startswith("t-test"):
+    if used["scale"] == "scaled" and is_student:
         text = "Scaled values hide which genes are rare, and a t-test's p-values for those are far too small."
         yield Check("rare genes", "warning", f"{text} Use Wilcoxon's test.")
     if used["method"] != "wilcoxon" or used.get("pvalues") == "accurate":  # Tables of 0.1.0 do not say.

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, strategies as st
 from scipy import stats
 
-from wellpowered.markers.kernels.columns import _normal_test, student_test
-from wellpowered.markers.kernels.sorting import sort_labelled, sort_space
+from wellpowered.markers.kernels.columns import normal_test, student_test
+from wellpowered.markers.kernels.sorting import sort_segments
 
 SHAPES = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -21,16 +21,16 @@ SHAPES = {
 @given(length=st.integers(0, 70) | st.integers(0, 20_000), seed=st.integers(0, 2**32))
 def test_sort_is_numpys_stable_sort(shape, length, seed):
     values = SHAPES[shape](np.random.default_rng(seed), length)
-    ordered, order = np.empty(length), np.empty(length, np.uint32)
-    sort_labelled(values.copy(), np.arange(length, dtype=np.uint32), length, ordered, order, sort_space(length))
-    np.testing.assert_array_equal(order, np.argsort(values, kind="stable"))
-    np.testing.assert_array_equal(ordered, np.sort(values))
+    bounds = np.array([0, length // 5, length // 5, length], np.uint64)
+    ordered, order = sort_segments(bounds, values)
+    np.testing.assert_array_equal(order, np.lexsort((values, np.arange(length) >= length // 5)))
+    np.testing.assert_array_equal(ordered, values[order])
 
 
 def test_normal_tails():
     z = np.append(np.linspace(-37.4, 37.4, 20_001), [0, 1e-12, 39, 1e4])
     stat, pvalue = np.empty_like(z), np.empty_like(z)
-    _normal_test(z, np.ones_like(z), stat, pvalue)
+    normal_test(z, np.ones_like(z), stat, pvalue)
     np.testing.assert_allclose(pvalue, 2 * stats.norm.sf(np.abs(z)), rtol=1e-12)
 
 

@@ -5,135 +5,133 @@ import math
 import numpy as np
 
 from wellpowered.core.jit import kernel
+from wellpowered.core.threads import blocks
+from wellpowered.markers.groups import Comparison
 from wellpowered.markers.kernels import fields as at
-from wellpowered.markers.kernels.permutation import needs_tail
-from wellpowered.markers.kernels.sorting import sort_labelled, sort_space
+from wellpowered.markers.kernels.sorting import ONE, sort_segments
+from wellpowered.markers.kernels.tails.choice import SMALLEST_Z
 from wellpowered.stats.special import log
 from wellpowered.stats.tails import normal_tails, student_tails
 
 #: The law of the statistic.
 NORMAL, SHUFFLED, STUDENT, NO_LAW = range(4)
+#: Rows that are finished together, in the cache.
+BATCH = 2**13
+
+
+def finish_groups(
+    fields: np.ndarray, slots: slice, law: int, base: np.ndarray, comparison: Comparison, ranked: bool, out: np.ndarray
+) -> None:
+    """`base` is the tallies of the reference, or of all cells. `out` (slot, place) gets the order of the genes."""
+    genes, own = fields.shape[2], float(comparison.reference is None)
+    factors, at_once = genes / np.arange(genes, 0, -1), max(BATCH // genes, 1)
+    space = np.empty(len(at.COLUMNS) * at_once * genes)
+    for span in blocks(slots.stop - slots.start, at_once):
+        batch, count = slice(slots.start + span.start, slots.start + span.stop), span.stop - span.start
+        tallies, rows = fields[:, batch], space[: len(at.COLUMNS) * count * genes].reshape(-1, count, genes)
+        sides = own, comparison.sizes[batch], comparison.others[batch]
+        described = rows[at.FRACTION_IN], rows[at.FRACTION_OUT], rows[at.FOLD]
+        _describe(tallies[at.DETECTED], tallies[at.TOTAL], base[at.DETECTED], base[at.TOTAL], *sides, *described)
+        rows[at.AUC] = tallies[at.EXCESS] / comparison.strata.pairs[batch, None] + 0.5 if ranked else np.nan
+
+        stat, pvalue = rows[at.STAT].ravel(), rows[at.PVALUE].ravel()
+        if law in (NORMAL, SHUFFLED):
+            normal_test(tallies[at.EXCESS].ravel(), tallies[at.VARIANCE].ravel(), stat, pvalue)
+        else:
+            stat[:], pvalue[:] = tallies[at.SCORE].ravel(), np.nan
+        if law == STUDENT:
+            student_test(stat, tallies[at.FREEDOM].ravel())
+
+        # Sorting backwards puts the first of equal genes last, with the strongest. Normal p-values are then in order.
+        strength, ends = np.abs(stat), np.arange(0, stat.size + 1, genes)
+        order = sort_segments(ends.view(np.uint64), strength[::-1].copy())[1]
+        order = np.uint32(stat.size - 1) - order.reshape(count, genes)[::-1].ravel()
+        # The other p-values are those of the strongest rows, and get an order of their own.
+        others = np.flatnonzero(strength > {SHUFFLED: SMALLEST_Z, STUDENT: -1.0}.get(law, np.inf))
+        pvalue[others] = tails = tallies[at.TAIL].ravel()[others]
+        other_ends = np.searchsorted(others, ends).view(np.uint64)
+        others = others[sort_segments(other_ends, tails * 2.0**100 + 1e-300)[1]]  # Zero would crowd the sort.
+        if law == NO_LAW:
+            rows[at.PADJ] = np.nan
+        else:
+            _step_up(pvalue, order, others, other_ends, factors, rows[at.PADJ].ravel())
+        _arrange(rows.reshape(-1, stat.size), order, fields, batch.start, out[batch], np.empty(genes, np.uint32))
 
 
 @kernel(fastmath={"contract"})
 def _describe(
-    detected: np.ndarray, total: np.ndarray, base: np.ndarray, own: float, cells: float, others: float, rows: np.ndarray
-) -> None:
-    """Fractions and fold changes. The other cells' tallies are `base` less `own` times the group's."""
-    base_detected, base_total = base[at.DETECTED], base[at.TOTAL]
-    inside, outside, fold = rows[at.FRACTION_IN], rows[at.FRACTION_OUT], rows[at.FOLD]
-    for gene in range(detected.size):
-        inside[gene] = detected[gene] / cells
-        outside[gene] = (base_detected[gene] - own * detected[gene]) / others
-    for gene in range(detected.size):
-        top, bottom = total[gene] * others, (base_total[gene] - own * total[gene]) * cells
-        wrong_sign = (top < 0.0) | ((bottom < 0.0) & (outside[gene] > 0.0))
-        # Where a side is all zero, both sides get half of one detected cell, spread over that side.
-        empty = (top == 0.0) | (bottom <= 0.0) | (outside[gene] == 0.0)
-        top = 1.0 + 2.0 * inside[gene] * others if empty else top
-        bottom = 1.0 + 2.0 * outside[gene] * cells if empty else bottom
-        change = log(top / bottom) * 1.4426950408889634
-        fold[gene] = math.nan if wrong_sign else change
+    detected: np.ndarray, total: np.ndarray, base_detected: np.ndarray, base_total: np.ndarray,
+    own: float, sizes: np.ndarray, other_sizes: np.ndarray,
+    inside: np.ndarray, outside: np.ndarray, fold: np.ndarray,
+) -> None:  # fmt: skip
+    """Fractions and fold changes (slot, gene). The other cells' tallies are the base's less `own` times the group's."""
+    for slot in range(sizes.size):
+        cells, others = sizes[slot], other_sizes[slot]
+        for gene in range(base_total.size):
+            here = detected[slot, gene] / cells
+            there = (base_detected[gene] - own * detected[slot, gene]) / others
+            top, bottom = total[slot, gene] * others, (base_total[gene] - own * total[slot, gene]) * cells
+            wrong_sign = (top < 0.0) | ((bottom < 0.0) & (there > 0.0))
+            # Where a side is all zero, both sides get half of one detected cell, spread over that side.
+            empty = (top == 0.0) | (bottom <= 0.0) | (there == 0.0)
+            top = 1.0 + 2.0 * here * others if empty else top
+            bottom = 1.0 + 2.0 * there * cells if empty else bottom
+            change = log(top / bottom) * 1.4426950408889634
+            inside[slot, gene], outside[slot, gene], fold[slot, gene] = here, there, math.nan if wrong_sign else change
 
 
 @kernel(fastmath={"contract"})
-def _normal_test(excess: np.ndarray, variance: np.ndarray, stat: np.ndarray, pvalue: np.ndarray) -> None:
-    for gene in range(stat.size):
-        stat[gene] = excess[gene] / math.sqrt(variance[gene]) if excess[gene] != 0.0 else 0.0
-    for gene in range(stat.size):
-        pvalue[gene] = normal_tails(stat[gene])
+def normal_test(excess: np.ndarray, variance: np.ndarray, stat: np.ndarray, pvalue: np.ndarray) -> None:
+    for row in range(stat.size):
+        stat[row] = excess[row] / math.sqrt(variance[row]) if excess[row] != 0.0 else 0.0
+    for row in range(stat.size):
+        pvalue[row] = normal_tails(stat[row])
 
 
 @kernel(fastmath={"contract"})
 def student_test(stat: np.ndarray, freedom: np.ndarray) -> None:
     """Replace the degrees of freedom with p-values."""
-    for gene in range(stat.size):
-        freedom[gene] = student_tails(stat[gene], freedom[gene])
+    for row in range(stat.size):
+        freedom[row] = student_tails(stat[row], freedom[row])
 
 
 @kernel
-def _step_up(pvalue: np.ndarray, these: np.ndarray, those: np.ndarray, factors: np.ndarray, padj: np.ndarray) -> None:
-    """Benjamini and Hochberg's adjustment, over two lists of genes that each run from the largest p-value down."""
-    least, taken = 1.0, 0
-    for place in range(these.size + those.size):
-        other = place - taken
-        if other == those.size or (taken < these.size and pvalue[these[taken]] >= pvalue[those[other]]):
-            gene, taken = these[taken], taken + 1
-        else:
-            gene = those[other]
-        least = min(least, pvalue[gene] * factors[place])
-        padj[gene] = least
-
-
-@kernel
-def finish_groups(
-    fields: np.ndarray,
-    first_slot: int,
-    end_slot: int,
-    law: int,
-    base: np.ndarray,
-    against_rest: bool,
-    sizes: np.ndarray,
-    others: np.ndarray,
-    pairs: np.ndarray,
-    gene_codes: np.ndarray,
+def _step_up(
+    pvalue: np.ndarray, order: np.ndarray, others: np.ndarray, ends: np.ndarray, factors: np.ndarray, padj: np.ndarray
 ) -> None:
-    """`pairs` is each group's largest possible U, or empty if nothing was ranked. `gene_codes` gets the order."""
-    genes = fields.shape[2]
-    rows = np.empty((fields.shape[0], genes))
-    stat, pvalue, padj, auc = rows[at.STAT], rows[at.PVALUE], rows[at.PADJ], rows[at.AUC]
-    keys, sorted_keys = np.empty(genes), np.empty(genes)
-    labels, order = np.empty(genes, np.uint32), np.empty(genes, np.uint32)
-    normal_order, other_order = np.empty(genes, np.uint32), np.empty(genes, np.uint32)
-    space = sort_space(genes)
-    factors = np.empty(genes)
-    for place in range(genes):
-        factors[place] = genes / (genes - place)
-        auc[place] = math.nan
+    """Benjamini and Hochberg's adjustment of each group, from the largest p-value down.
 
-    for slot in range(first_slot, end_slot):
-        excess = fields[at.EXCESS, slot]
-        own = 1.0 if against_rest else 0.0
-        _describe(fields[at.DETECTED, slot], fields[at.TOTAL, slot], base, own, sizes[slot], others[slot], rows)
-        if pairs.size:
-            most = pairs[slot]
-            for gene in range(genes):
-                auc[gene] = 0.5 + excess[gene] / most
-        if law in (NORMAL, SHUFFLED):
-            _normal_test(excess, fields[at.VARIANCE, slot], stat, pvalue)
-        else:
-            for gene in range(genes):
-                stat[gene] = fields[at.SCORE, slot, gene]
-                pvalue[gene] = padj[gene] = math.nan
-
-        for place in range(genes):  # From the weakest gene up.
-            keys[place], labels[place] = abs(stat[genes - 1 - place]), genes - 1 - place
-        sort_labelled(keys, labels, genes, sorted_keys, order, space)
-
-        # Normal p-values are now in order too. The others get an order of their own.
-        normal = other = 0
-        for place in range(genes if law != NO_LAW else 0):
-            gene = order[place]
-            if law == STUDENT or (law == SHUFFLED and needs_tail(excess[gene], fields[at.VARIANCE, slot, gene])):
-                pvalue[gene] = fields[at.TAIL, slot, gene]
-                keys[other], labels[other] = -pvalue[gene], gene
-                other += 1
+    Its p-values fall along `order`, up to the last few. Those rise along its stretch of `others`, between `ends`.
+    """
+    genes = np.uint64(factors.size)
+    for group in range(ends.size - 1):
+        least, normal, other = 1.0, np.uint64(group) * genes, ends[group + 1]
+        normal_end = normal + genes - (other - ends[group])
+        for place in range(genes):
+            if other > ends[group] and (normal == normal_end or pvalue[others[other - ONE]] > pvalue[order[normal]]):
+                other -= ONE
+                row = np.uint32(others[other])
             else:
-                normal_order[normal], normal = gene, normal + 1
-        sort_labelled(keys, labels, other, sorted_keys, other_order, space)
-        _step_up(pvalue, normal_order[:normal], other_order[:other], factors, padj)
+                row, normal = order[normal], normal + ONE
+            adjusted = pvalue[row] * factors[place]
+            padj[row] = least = adjusted if adjusted < least else least
 
+
+@kernel
+def _arrange(
+    rows: np.ndarray, order: np.ndarray, fields: np.ndarray, first_slot: int, codes: np.ndarray, chosen: np.ndarray
+) -> None:
+    """Write `rows` (column, row) to the fields from the highest stat down, given the `order` from the weakest up."""
+    genes = np.uint64(chosen.size)
+    for group in range(codes.shape[0]):
         # Strongest first: those that are up fill the table from the top, those that are down from the bottom.
-        top, bottom = np.uint64(0), np.uint64(genes - 1)
+        first, top, bottom = np.uint64(group) * genes, ONE - ONE, genes - ONE
         for place in range(genes):
-            chosen = order[genes - 1 - place]
-            labels[top] = labels[bottom] = chosen
-            down = np.uint64(stat[chosen] < 0.0)
-            top, bottom = top + np.uint64(1) - down, bottom - down
-        for field in range(fields.shape[0]):
-            source, column = rows[field], fields[field, slot]
+            chosen[top] = chosen[bottom] = row = order[first + genes - ONE - place]
+            down = np.uint64(rows[at.STAT, row] < 0.0)
+            top, bottom = top + ONE - down, bottom - down
+        for field in range(rows.shape[0]):
             for place in range(genes):
-                column[place] = source[labels[place]]
-        codes = gene_codes[slot]
+                fields[field, first_slot + group, place] = rows[field, chosen[place]]
         for place in range(genes):
-            codes[place] = labels[place]
+            codes[group, place] = chosen[place] - first

@@ -4,168 +4,31 @@ The base is the reference group, or all cells. A cell scores (base cells below i
 a group's total is U - E[U]. With N cells in a comparison, Var U = n m F / (12 N (N - 1)), where F = N^3 - sum t^3 over
 ties of t cells. F is built from positive terms, so that nothing cancels however many cells tie: adding k cells to a
 tie of t, among M cells, adds 3 k (M - t) (M + t + k).
+
+Each step is one kernel over a batch of genes, called from Python. A kernel that called the others would compile
+them all again.
 """
 
 import numpy as np
 
-from wellpowered.core.jit import VECTORISE, kernel
+from wellpowered.core.jit import kernel
 from wellpowered.data.matrix.layouts import Compressed
+from wellpowered.data.matrix.pieces import balanced
 from wellpowered.markers.groups import Strata
+from wellpowered.markers.kernels.entries import Entries, sort_genes, split_by_stratum
 from wellpowered.markers.kernels.fields import DETECTED, EXCESS, RANK_FIELDS, TAIL, TOTAL, VARIANCE
-from wellpowered.markers.kernels.permutation import MOST_CONVOLVED, needs_tail, pvalue
-from wellpowered.markers.kernels.shapes import HIGH, IS_TIE, LOW, POINTS, PROBES, find_segments, tabulate
-from wellpowered.markers.kernels.sorting import sort_labelled, sort_space
-from wellpowered.markers.kernels.transform import LIBRARY, Transform, undo_log
+from wellpowered.markers.kernels.sorting import ONE
+from wellpowered.markers.kernels.tails.choice import SMALLEST_Z, shuffled_pvalues
+from wellpowered.markers.kernels.tails.rows import Batch
+from wellpowered.markers.kernels.transform import Transform, undo_log
 
-TILE = 16  # Genes are written out together, to fill whole cache lines.
-#: A part's sums have one more field: TIE_STEP times the last tie that it was seen in, plus its cells in that tie.
-LAST_TIE, TIE_STEP = RANK_FIELDS, 2.0**26
-WIDTH = np.uint64(LAST_TIE + 1)
-
-
-@kernel(inline=True)
-def _add(sums: np.ndarray, place: np.uint64, linear: float, score: int) -> None:
-    sums[place + np.uint64(DETECTED)] += 1.0
-    sums[place + np.uint64(TOTAL)] += linear
-    sums[place + np.uint64(EXCESS)] += score
+WIDTH = np.uint64(RANK_FIELDS)
+#: Of each gene and stratum: the score of a zero, F / 3 of the base, and the base's cells that are not zero.
+ZERO_SCORE, SPREAD, IN_BASE = range(3)
+#: Rows are listed from a little under the limit, so that rounding leaves none out.
+LISTED_SQUARE = SMALLEST_Z**2 - 1e-9
 
 
-@kernel(fastmath=VECTORISE)
-def _spread(below: np.ndarray, ties: np.int64) -> float:
-    """F / 3 of cells of which below[i] lie under tie i."""
-    total = 0.0
-    for tie in range(ties):
-        low, high = np.float64(np.int32(below[tie])), np.float64(np.int32(below[tie + 1]))
-        total += (high - low) * low * high
-    return total
-
-
-@kernel
-def _score_stratum(
-    values: np.ndarray,
-    parts: np.ndarray,
-    linear: np.ndarray,
-    stratum: int,
-    strata: Strata,
-    space: np.ndarray,
-    sums: np.ndarray,
-    raised: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Add a stratum's sorted values to `out` (slot, field). `sums`, WIDTH for each part, is zero before and after."""
-    tie_of, below = space[0], space[1]
-    reference, base = strata.reference[stratum], strata.base[stratum]
-    against_rest = strata.against_rest
-    tie, in_base, previous = np.uint64(0), 0, 0.0
-    below[0] = 0
-    for index in range(values.size):
-        tie += np.uint64(values[index] != previous)
-        previous = values[index]
-        in_base += against_rest | (parts[index] == reference)
-        tie_of[index], below[tie] = tie, in_base
-    negative = 0
-    while negative < values.size and values[negative] < 0.0:
-        negative += 1
-    base_zeros = base - in_base
-    base_negative = np.int64(below[tie_of[negative - 1]]) if negative else 0
-    base_spread = _spread(below, np.int64(tie)) + np.float64(base_zeros) * in_base * base
-
-    if against_rest and not negative:  # The usual case, which needs less of the loop below.
-        lift = 2 * base_zeros - base
-        for index in range(values.size):
-            place, tie = np.uint64(parts[index]) * WIDTH, np.uint64(tie_of[index])
-            _add(sums, place, linear[index], np.int64(below[tie - np.uint64(1)]) + np.int64(below[tie]) + lift)
-    else:
-        for index in range(values.size):
-            place, tie = np.uint64(parts[index]) * WIDTH, np.uint64(tie_of[index])
-            under, through = np.int64(below[tie - np.uint64(1)]), np.int64(below[tie])
-            cells = base + sums[place + np.uint64(DETECTED)]
-            _add(sums, place, linear[index], under + through - base + (2 * base_zeros if index >= negative else 0))
-            start = np.int64(tie) * TIE_STEP
-            own = max(sums[place + np.uint64(LAST_TIE)] - start, 0.0)
-            sums[place + np.uint64(LAST_TIE)] = start + own + 1.0
-            tied = through - under + own
-            sums[place + np.uint64(VARIANCE)] += (cells - tied) * (cells + tied + 1.0)
-
-    zero_score = np.float64(2 * base_negative + base_zeros - base)
-    slots, sizes, weights, factors = strata.slot, strata.size, strata.weight, strata.variance
-    for each in range(np.uint64(strata.bounds[stratum]), np.uint64(strata.bounds[stratum + 1])):
-        place = each * WIDTH
-        detected = sums[place + np.uint64(DETECTED)]
-        zeros, spread = sizes[each] - detected, base_spread
-        if not against_rest:
-            spread += sums[place + np.uint64(VARIANCE)] + zeros * (in_base + detected) * (
-                base + base_zeros + sizes[each]
-            )
-        slot, raised[each] = slots[each], detected
-        out[slot, DETECTED] += detected
-        out[slot, TOTAL] += sums[place + np.uint64(TOTAL)]
-        out[slot, EXCESS] += 0.5 * weights[each] * (sums[place + np.uint64(EXCESS)] + zeros * zero_score)
-        out[slot, VARIANCE] += 3.0 * factors[each] * spread
-        for field in range(LAST_TIE + 1):
-            sums[place + np.uint64(field)] = 0.0
-
-
-@kernel
-def _with_zeros(ordered: np.ndarray, zeros: int) -> np.ndarray:
-    """Sorted values that are not zero, with that many zeros in their place."""
-    if zeros == 0:
-        return ordered
-    every = np.zeros(ordered.size + zeros)
-    for index in range(ordered.size):
-        every[index + (zeros if ordered[index] > 0.0 else 0)] = ordered[index]
-    return every
-
-
-@kernel(inline=True)
-def _count_raised(
-    values: np.ndarray,
-    parts: np.ndarray,
-    lowest: float,
-    stratum: int,
-    strata: Strata,
-    raised: np.ndarray,
-    in_base: np.ndarray,
-) -> None:
-    """Turn each part's detected cells into those above the `lowest` value, and count those of the stratum's base."""
-    first, end, total = strata.bounds[stratum], strata.bounds[stratum + 1], values.size
-    if lowest != 0.0:
-        total = strata.base[stratum]
-        for part in range(first, end):
-            raised[part] = strata.size[part]
-        for index in range(values.size):
-            if values[index] != lowest:
-                break
-            raised[parts[index]] -= 1
-            total -= 1
-    reference = strata.reference[stratum]
-    in_base[stratum] = total if strata.against_rest else raised[reference] if reference >= 0 else 0
-
-
-@kernel
-def _split_by_stratum(
-    values: np.ndarray,
-    parts: np.ndarray,
-    length: int,
-    stratum_of: np.ndarray,
-    ends: np.ndarray,
-    split_values: np.ndarray,
-    split_parts: np.ndarray,
-) -> None:
-    for stratum in range(ends.size):
-        ends[stratum] = 0
-    for index in range(length):
-        ends[stratum_of[parts[index]]] += 1
-    start = 0
-    for stratum in range(ends.size):
-        ends[stratum], start = start, start + ends[stratum]
-    for index in range(length):
-        stratum = stratum_of[parts[index]]
-        split_values[ends[stratum]], split_parts[ends[stratum]] = values[index], parts[index]
-        ends[stratum] += 1
-
-
-@kernel
 def rank_genes(
     block: Compressed,
     strata: Strata,
@@ -173,77 +36,128 @@ def rank_genes(
     log_factorials: np.ndarray,
     fields: np.ndarray,
     first_gene: int,
+    batch: int,
 ) -> None:
-    """Fill the rank fields from compressed columns and, unless `log_factorials` is empty, the tails that matter."""
-    starts, cells, stored = block.starts, block.indices, block.values
-    libraries, log_base = transform
-    genes, slots, part_of = starts.size - 1, strata.slots, strata.part_of_cell
-    longest = 1
-    for gene in range(genes):
-        longest = max(longest, starts[gene + 1] - starts[gene] + 1)
-    values, ordered = np.empty(longest), np.empty(longest)
-    parts, ordered_parts = np.empty(longest, np.uint32), np.empty(longest, np.uint32)
-    space = sort_space(longest)
-    sums = np.zeros(strata.slot.size * (LAST_TIE + 1))
-    tile = np.zeros((TILE, slots | 1, RANK_FIELDS))  # An odd length keeps its rows out of each other's cache sets.
-    flat = tile.reshape(tile.size)
-    ends = np.empty(strata.base.size, np.int64)
-    raised, raised_in_base = np.empty(strata.slot.size, np.int64), np.empty(strata.base.size, np.int64)
-    segments, scratch = np.empty((2 * PROBES + 1, 3)), np.empty((2, MOST_CONVOLVED + 1))
-    untied, tied = np.empty((2, 3, POINTS)), np.empty((2, 3, POINTS))
-    segments[0, LOW], segments[0, HIGH], segments[0, IS_TIE] = 0.0, 1.0, 0.0
-    tabulate(segments, int(np.int64(1)), untied)
-    ranked_cells = 0
-    for size in strata.size:
-        ranked_cells += int(size)
+    """Fill the rank fields from compressed columns and, unless `log_factorials` is empty, the tails that matter.
 
-    for gene in range(genes):
-        kept = np.uint64(0)
-        for entry in range(np.uint64(starts[gene]), np.uint64(starts[gene + 1])):
-            cell, value = np.uint32(cells[entry]), np.float64(stored[entry])
-            part = part_of[cell]
-            if part >= 0 and value != 0.0:
-                # Dividing first keeps equal shares exactly equal.
-                values[kept], parts[kept] = value / libraries[cell] * LIBRARY if libraries.size else value, part
-                kept += np.uint64(1)
-        length = int(np.int64(kept))
-        sort_labelled(values, parts, length, ordered, ordered_parts, space)
-        # Where no cell is zero, or the zeros are not the lowest, those at the lowest value take their place.
-        lowest = ordered[0] if length and (ordered[0] < 0.0 or length == ranked_cells) else 0.0
-        first_raised = 0
-        while first_raised < length and ordered[first_raised] == lowest:
-            first_raised += 1
-        zeros = ranked_cells - length if lowest < 0.0 else 0
-        ties = find_segments(_with_zeros(ordered[first_raised:length], zeros), segments)
-        ends[0] = length
-        if ends.size > 1:
-            _split_by_stratum(ordered, ordered_parts, length, strata.stratum, ends, values, parts)
-            values, parts, ordered, ordered_parts = ordered, ordered_parts, values, parts
-        undo_log(ordered, length, log_base, values)
-        for stratum in range(ends.size):
-            start, stop = ends[stratum - 1] if stratum else 0, ends[stratum]
-            _score_stratum(
-                ordered[start:stop], ordered_parts[start:stop], values[start:stop],
-                stratum, strata, space, sums, raised, tile[gene % TILE],
-            )  # fmt: skip
-            _count_raised(
-                ordered[start:stop], ordered_parts[start:stop], lowest, stratum, strata, raised, raised_in_base
-            )
-        shape = untied
-        for slot in range(slots - 1 if log_factorials.size else 0):
-            excess, variance = tile[gene % TILE, slot, EXCESS], tile[gene % TILE, slot, VARIANCE]
-            if needs_tail(excess, variance):
-                if ties:
-                    tabulate(segments, ties, tied)
-                    shape, ties = tied, 0
-                fields[TAIL, slot, first_gene + gene] = pvalue(
-                    excess, variance, slot, strata, raised, raised_in_base, shape, log_factorials, scratch
-                )
-        if gene % TILE == TILE - 1 or gene == genes - 1:
-            first = np.uint64(first_gene + gene - gene % TILE)
-            for slot in range(slots):
-                for field in range(RANK_FIELDS):
-                    for place in range(gene % TILE + 1):
-                        fields[field, slot, first + np.uint64(place)] = tile[place, slot, field]
-            for index in range(flat.size):
-                flat[index] = 0.0
+    Genes with about `batch` entries and parts in all are ranked together.
+    """
+    for span in balanced(block.starts + strata.parts.size * np.arange(block.starts.size), batch):
+        starts = block.starts[span.start : span.stop + 1]
+        pooled = sort_genes(starts, block.indices, block.values, strata.part_of_cell, transform.libraries)
+        _rank_batch(pooled, strata, transform.log_base, log_factorials, fields, first_gene + span.start)
+        del pooled  # Before the next is made.
+
+
+def _rank_batch(
+    pooled: Entries, strata: Strata, log_base: float, log_factorials: np.ndarray, fields: np.ndarray, first_gene: int
+) -> None:
+    genes, parts, split = pooled.bounds.size - 1, strata.parts, split_by_stratum(pooled, strata)
+    linear = split.values
+    if log_base:
+        linear = np.empty(linear.size)
+        undo_log(split.values, linear.size, log_base, linear)
+    # An odd number of parts keeps the genes out of each other's cache sets.
+    sums, segments = np.zeros((genes, parts.size | 1, RANK_FIELDS)), np.empty((genes, strata.base.size, 3))
+    references = None if strata.against_rest else strata.reference
+    scratch = np.zeros((parts.size, 2), np.int64), np.empty(min(linear.size, strata.cells), np.int32)
+    _score(*split, linear, strata.base, references, *scratch, sums.reshape(genes, -1), segments)
+    listed = np.empty(genes * strata.slot_bounds.size, np.int64)
+    count = _add_parts(sums, segments, parts, strata.parts_by_slot, strata.slot_bounds, fields, first_gene, listed)
+    if log_factorials.size and count:
+        slot, gene = np.divmod(listed[:count], genes)
+        batch, places = Batch(pooled, split, sums, strata, log_factorials), (slot, first_gene + gene)
+        fields[TAIL][places] = shuffled_pvalues(batch, slot, gene, fields[EXCESS][places], fields[VARIANCE][places])
+
+
+@kernel
+def _score(
+    bounds: np.ndarray,
+    values: np.ndarray,
+    order: np.ndarray,
+    part_of: np.ndarray,
+    linear: np.ndarray,
+    bases: np.ndarray,
+    references: np.ndarray | None,
+    last_ties: np.ndarray,
+    below: np.ndarray,
+    sums: np.ndarray,
+    segments: np.ndarray,
+) -> None:
+    """Add up `sums` (gene, part and field), with scores less that of a zero. Fill `segments` (gene, stratum, field).
+
+    With `references`, `last_ties` has for each part the last tie that it was seen in, and its cells in that tie.
+    """
+    for segment in range(bounds.size - 1):
+        gene, stratum = np.uint64(segment // bases.size), segment % bases.size
+        start, stop, base = bounds[segment], bounds[segment + 1], bases[stratum]
+        previous, under, in_base = 0.0, 0, 0
+        for index in range(start, stop):
+            under = in_base if values[index] != previous else under
+            below[index - start], previous = under, values[index]
+            in_base += 1 if references is None else int(part_of[order[index]] == references[stratum])
+        positive = start
+        while positive < stop and values[positive] < 0.0:
+            positive += ONE
+        zeros, negative = base - in_base, below[positive - start] if positive < stop else in_base
+
+        previous, spread, under, through, tie, index = 0.0, 0.0, in_base, 0, np.int64(stop), stop
+        for end, lift in ((positive, zeros - 2 * negative), (start, -zeros - 2 * negative)):
+            while index > end:  # From the highest down: a tie reaches up to where the last one began.
+                index -= ONE
+                value, part = values[index], np.uint64(part_of[order[index]])
+                through = under if value != previous else through
+                under, place = below[index - start], part * WIDTH
+                if references is None:
+                    spread += under * through
+                else:
+                    spread += under * through * (part_of[order[index]] == references[stratum])
+                    tie -= value != previous
+                    own = last_ties[part, 1] * (last_ties[part, 0] == tie)
+                    last_ties[part, 0], last_ties[part, 1] = tie, own + 1
+                    cells, tied = base + sums[gene, place + np.uint64(DETECTED)], through - under + own
+                    sums[gene, place + np.uint64(VARIANCE)] += (cells - tied) * (cells + tied + 1.0)
+                previous, added = value, linear[index]
+                sums[gene, place + np.uint64(DETECTED)] += 1.0
+                sums[gene, place + np.uint64(TOTAL)] += added
+                sums[gene, place + np.uint64(EXCESS)] += under + through + lift
+        segments[gene, stratum, ZERO_SCORE] = 2 * negative - in_base
+        segments[gene, stratum, SPREAD] = spread + zeros * in_base * base
+        segments[gene, stratum, IN_BASE] = in_base
+
+
+@kernel
+def _add_parts(
+    sums: np.ndarray,
+    segments: np.ndarray,
+    parts: np.ndarray,
+    parts_by_slot: np.ndarray,
+    slot_bounds: np.ndarray,
+    fields: np.ndarray,
+    first_gene: int,
+    listed: np.ndarray,
+) -> int:
+    """Fill each slot's fields. Lists, as slot * genes + gene, the tested rows that might be called, and counts them."""
+    genes, count, tested = np.uint64(sums.shape[0]), 0, 0
+    for slot in range(slot_bounds.size - 1):
+        tested = count
+        for gene in range(genes):
+            detected = total = excess = variance = 0.0
+            for place in range(slot_bounds[slot], slot_bounds[slot + 1]):
+                each = parts_by_slot[place]
+                part, found = parts[each], sums[gene, each, DETECTED]
+                stratum, size = part["stratum"], part["size"]
+                spread = segments[gene, stratum, SPREAD]
+                if part["reference"] >= 0:
+                    filled = segments[gene, stratum, IN_BASE]
+                    zeros = (size - found) * (filled + found) * (2.0 * part["cells"] - size - filled)
+                    spread += sums[gene, each, VARIANCE] + zeros
+                detected, total = detected + found, total + sums[gene, each, TOTAL]
+                excess += 0.5 * part["weight"] * (sums[gene, each, EXCESS] + size * segments[gene, stratum, ZERO_SCORE])
+                variance += 3.0 * part["variance"] * spread
+            column = np.uint64(first_gene) + gene
+            fields[DETECTED, slot, column], fields[TOTAL, slot, column] = detected, total
+            fields[EXCESS, slot, column], fields[VARIANCE, slot, column] = excess, variance
+            listed[count] = slot * genes + gene
+            count += excess * excess > LISTED_SQUARE * variance
+    return tested

@@ -1,138 +1,92 @@
-"""A stable sort of doubles with labels: two counting passes on the leading bits, then repairs where they tie."""
+"""A stable sort of many lists of doubles: two counting passes on the leading bits, then repairs where they tie."""
+
+import math
 
 import numpy as np
 
 from wellpowered.core.jit import kernel
-from wellpowered.stats.special import bits_float, float_bits
+from wellpowered.stats.special import float_bits
 
-SHORT = 16  # Insertion is faster up to this length.
 MOST_DIGIT_BITS = 14
-MAGNITUDE = 2**63 - 1
+#: A list that needs more repairs than this for each value has crowded buckets, and is left to NumPy.
+MOST_MOVES = 8
+#: Unsigned indices spare the kernels a test for negative ones, and stay unsigned only among their own kind.
+ONE, HALF_WORD, LOW_HALF = np.uint64(1), np.uint64(32), np.uint64(2**32 - 1)
 
 
-@kernel(inline=True)
-def _flip(bits: int) -> int:
-    """Turns the bits of a double into an integer of the same order, and back."""
-    return bits ^ ((bits >> 63) & MAGNITUDE)
+def sort_segments(bounds: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sort the values (no NaN) between each pair of `bounds` (uint64). Returns them, and the index that each had."""
+    ordered, order = np.empty(values.size), np.empty(values.size, np.uint32)
+    crowded, counts = np.empty(bounds.size, np.int64), np.empty(2 << MOST_DIGIT_BITS, np.uint32)
+    halfway = np.empty((bounds[1:] - bounds[:-1]).max(), np.uint64)
+    found = _sort(bounds, values, ordered, order, halfway, counts, crowded)
+    for segment in crowded[:found]:
+        span = slice(int(bounds[segment]), int(bounds[segment + 1]))
+        order[span] = span.start + np.argsort(values[span], kind="stable")
+        ordered[span] = values[order[span]]
+    return ordered, order
 
 
-@kernel(inline=True)
-def _bucket(value: float, offset: float, low: int, shift: int) -> np.uint32:
-    return np.uint32(np.uint64(_flip(float_bits(value + offset)) - low) >> np.uint64(shift))
-
-
-@kernel
-def sort_space(length: int) -> np.ndarray:
-    """Scratch for sorting up to `length` values."""
-    return np.empty((4, max(length + 2, 2 << _digit_bits(length))), np.uint32)
-
-
-@kernel(inline=True)
-def _bit_length(number: int) -> int:
-    return (float_bits(np.float64(number)) >> 52) - 1022
-
-
-@kernel(inline=True)
-def _digit_bits(length: int) -> int:
-    bits = _bit_length(length | SHORT) - 1
-    return min(bits, bits // 2 + 5, MOST_DIGIT_BITS)
-
-
-@kernel
-def _distribute(
+@kernel(fastmath={"nnan", "nsz"})
+def _sort(
+    bounds: np.ndarray,
     values: np.ndarray,
-    labels: np.ndarray,
-    sorted_values: np.ndarray,
-    sorted_labels: np.ndarray,
-    whole: bool,
-    space: np.ndarray,
-) -> tuple[float, int, int]:
-    """Order by bucket, and return the arguments of `_bucket`."""
-    length = values.size
-    low, high = MAGNITUDE, -MAGNITUDE
-    for index in range(length):
-        key = _flip(float_bits(values[index]))
-        low, high = min(low, key), max(high, key)
-    least, most = bits_float(_flip(low)), bits_float(_flip(high))
-    # Most doubles lie next to 0, so a range that reaches it would waste its buckets.
-    offset = (most - least) / 64 - least if whole and least <= 0.0 and most - least < 1e300 else 0.0
-    low, high = _flip(float_bits(least + offset)), _flip(float_bits(most + offset))
-    bits = _digit_bits(length)
-    shift = max(_bit_length(np.uint64(high - low) | np.uint64(1)) - 2 * bits, 0)  # type: ignore[arg-type]
+    ordered: np.ndarray,
+    order: np.ndarray,
+    halfway: np.ndarray,
+    counts: np.ndarray,
+    crowded: np.ndarray,
+) -> int:
+    """Returns how many segments it has listed in `crowded`, and not sorted."""
+    found = 0
+    for segment in range(bounds.size - 1):
+        start, stop = bounds[segment], bounds[segment + 1]
+        if start == stop:
+            continue
+        least, most = math.inf, -math.inf
+        for index in range(start, stop):
+            least, most = min(least, values[index]), max(most, values[index])
+        # Positive doubles are in the order of their bits. Most lie next to 0, where they would waste the buckets.
+        offset = 0.0 if least > 0.0 else (most - least) / 64 - least
+        low, length = float_bits(least + offset), np.int64(stop - start)
+        bits = (float_bits(length + 8.0) >> 52) - 1023
+        bits = min(min(bits, (bits >> 1) + 5), MOST_DIGIT_BITS)
+        range_bits = (float_bits(float_bits(most + offset) - low + 1.0) >> 52) - 1022
+        shift, width = np.uint64(max(range_bits - 2 * bits, 0)), np.uint64(bits)
+        digits = ONE << width
 
-    buckets, order, counts = space[0], space[1], space[2]
-    digits = 1 << bits
-    mask, width, upper = np.uint64(digits - 1), np.uint64(bits), np.uint64(digits)
-    for index in range(length):
-        buckets[index] = _bucket(values[index], offset, low, shift)
-    for digit in range(2 * digits):
-        counts[digit] = 0
-    for index in range(length):
-        counts[buckets[index] & mask] += 1
-        counts[upper + (buckets[index] >> width)] += 1
-    below_low = below_high = 0
-    for digit in range(digits):
-        in_low, in_high = counts[digit], counts[upper + np.uint64(digit)]
-        counts[digit], counts[upper + np.uint64(digit)] = below_low, below_high
-        below_low += in_low
-        below_high += in_high
-    for index in range(length):
-        counter = buckets[index] & mask
-        place = counts[counter]
-        counts[counter] = place + 1
-        order[place] = index
-    for index in range(length):
-        source = order[index]
-        counter = upper + (buckets[source] >> width)
-        place = counts[counter]
-        counts[counter] = place + 1
-        sorted_values[place], sorted_labels[place] = values[source], labels[source]
-    return offset, low, shift
+        # The counts of the low digit come first, then those of the high one.
+        for digit in range(digits + digits):
+            counts[digit] = 0
+        for index in range(start, stop):
+            bucket = np.uint64(float_bits(values[index] + offset) - low) >> shift
+            counts[bucket & (digits - ONE)] += ONE
+            counts[digits + (bucket >> width)] += ONE
+        below_low, below_high = start - start, start
+        for digit in range(digits):
+            in_low, in_high = counts[digit], counts[digits + digit]
+            counts[digit], counts[digits + digit] = below_low, below_high
+            below_low, below_high = below_low + in_low, below_high + in_high
+        for index in range(start, stop):
+            bucket = np.uint64(float_bits(values[index] + offset) - low) >> shift
+            target = counts[bucket & (digits - ONE)]
+            counts[bucket & (digits - ONE)] = target + ONE
+            halfway[target] = (digits + (bucket >> width)) << HALF_WORD | index
+        for index in range(stop - start):
+            counter, source = halfway[index] >> HALF_WORD, halfway[index] & LOW_HALF
+            target = counts[counter]
+            counts[counter] = target + ONE
+            ordered[target], order[target] = values[source], source
 
-
-@kernel
-def sort_labelled(
-    values: np.ndarray,
-    labels: np.ndarray,
-    length: int,
-    sorted_values: np.ndarray,
-    sorted_labels: np.ndarray,
-    space: np.ndarray,
-) -> None:
-    """Sort the first `length` values (no NaN) in linear time. `values` and `labels` are overwritten."""
-    pending = space[3]
-    pending[0], pending[1], waiting = 0, length, 2
-    whole = waiting > 0
-    while waiting:
-        waiting -= 2
-        start, stop = np.int64(pending[waiting]), np.int64(pending[waiting + 1])
-        source, source_labels = values[start:stop], labels[start:stop]
-        target, target_labels = sorted_values[start:stop], sorted_labels[start:stop]
-        offset, low, shift = 0.0, 0, 0
-        if source.size > SHORT:
-            offset, low, shift = _distribute(source, source_labels, target, target_labels, whole, space)
-        else:
-            for index in range(source.size):
-                target[index], target_labels[index] = source[index], source_labels[index]
-        whole = False
-        one, size = np.uint64(1), np.uint64(source.size)
-        ahead = one
-        while ahead < size:
-            value = target[ahead]
-            if value < target[ahead - one]:
-                label, place = target_labels[ahead], ahead
-                while place > 0 and value < target[place - one] and ahead - place < SHORT:
-                    target[place], target_labels[place] = target[place - one], target_labels[place - one]
-                    place -= one
-                target[place], target_labels[place] = value, label
-                if ahead - place == SHORT:  # A crowded bucket: sort it on its own, by its later bits.
-                    bucket = _bucket(value, offset, low, shift)
-                    while place > 0 and _bucket(target[place - one], offset, low, shift) == bucket:
-                        place -= one
-                    while ahead + one < size and _bucket(target[ahead + one], offset, low, shift) == bucket:
-                        ahead += one
-                    for index in range(np.int64(place), np.int64(ahead) + 1):
-                        source[index], source_labels[index] = target[index], target_labels[index]
-                    pending[waiting], pending[waiting + 1] = start + np.int64(place), start + np.int64(ahead) + 1
-                    waiting += 2
-            ahead += one
+        moves = MOST_MOVES * length
+        for index in range(start + ONE, stop):
+            if ordered[index] < ordered[index - ONE]:
+                value, origin, place = ordered[index], order[index], np.uint64(index)
+                while place > start and value < ordered[place - ONE]:
+                    ordered[place], order[place] = ordered[place - ONE], order[place - ONE]
+                    place, moves = place - ONE, moves - 1
+                ordered[place], order[place] = value, origin
+                if moves < 0:
+                    crowded[found], found = segment, found + 1
+                    break
+    return found

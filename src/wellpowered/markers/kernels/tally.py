@@ -1,6 +1,7 @@
 """Feed a matrix, piece by piece, to the kernels that tally ranks and moments. Arrays only."""
 
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
@@ -8,16 +9,17 @@ import numpy as np
 
 from wellpowered.core.threads import Progress, blocks, thread_imap, thread_map
 from wellpowered.data.matrix.arrays import EVERY
-from wellpowered.data.matrix.layouts import Block, Compressed, as_sparse, compress, exact_float, gather_columns
-from wellpowered.data.matrix.pieces import SMALLEST_PIECE, Matrix, Piece, Place, balanced
+from wellpowered.data.matrix.layouts import Block, Compressed, as_sparse, compress, exact_float
+from wellpowered.data.matrix.pieces import SMALLEST_PIECE, Matrix, Place, balanced
 from wellpowered.markers.groups import Comparison
 from wellpowered.markers.kernels import moments
 from wellpowered.markers.kernels.fields import MOMENT_FIELDS
 from wellpowered.markers.kernels.ranksums import rank_genes
+from wellpowered.markers.kernels.regroup import column_blocks
 from wellpowered.markers.kernels.transform import Transform
 
-#: Entries taken from each row at a visit. Fewer waste the visit, and more spill the columns from the cache.
-ENTRIES_A_VISIT = 48
+#: Entries that are ranked together: enough to repay the calls, and few enough for the cache and the spare memory.
+LARGEST_BATCH, BYTES_AN_ENTRY = 150_000, 36
 DENSE_STRIPE = 2048
 T_TESTS = ("t-test", "t-test_overestim_var")
 
@@ -47,43 +49,25 @@ def _rank(test: Test, matrix: Matrix, entries: list[np.ndarray], fields: np.ndar
     cells = int(test.comparison.sizes.sum())
     log_factorials = np.append(0.0, np.log(np.arange(1, cells + 1)).cumsum()) if test.accurate else np.empty(0)
 
+    batch = min(max(matrix.spare_bytes // (BYTES_AN_ENTRY * matrix.threads), SMALLEST_PIECE // 2), LARGEST_BATCH)
+
     def rank(block: Compressed, first_gene: int) -> None:
-        rank_genes(block, test.comparison.strata, test.transform, log_factorials, fields, first_gene)
+        rank_genes(block, test.comparison.strata, test.transform, log_factorials, fields, first_gene, batch)
 
     if matrix.by_gene:
         _each_column_block(matrix, rank, progress)
         return
-    dtype = np.dtype(exact_float(matrix.dtype))
-    starts = np.append(0, np.cumsum(sum(entries, np.int64(0))))
-    held = matrix.spare_bytes // (4 + dtype.itemsize)
-    # Rows on disk, or out of order, are read whole at every visit, so those are visited as seldom as memory allows.
-    if not matrix.on_disk and (isinstance(first := matrix.pieces[0].load(slice(0, 1)), np.ndarray) or first.ordered):
-        held = min(held, ENTRIES_A_VISIT * matrix.shape[0] + 4 * SMALLEST_PIECE * matrix.threads)
-    spans = balanced(starts, max(held, SMALLEST_PIECE))
-    room = max(starts[span.stop] - starts[span.start] for span in spans)
-    columns = Compressed(starts, np.empty(room, np.int32), np.empty(room, dtype), matrix.shape, True, True)
-    taken = np.zeros(matrix.shape[0], np.uint32)
 
-    def gather(span: slice, work: tuple[Piece, np.ndarray]) -> None:
-        (place, load), places = work
-        block = load(span)
-        resume = taken[place.cells]
-        if isinstance(block, np.ndarray):
-            block, resume = compress(block, span.start), np.zeros_like(resume)
-        gather_columns(block, resume, place.cells.start, span.start, places, columns)
+    def rank_gathered(columns: Compressed, first_gene: int, genes: slice) -> None:
+        rank(columns._replace(starts=columns.starts[genes.start : genes.stop + 1]), first_gene + genes.start)
 
-    def rank_gathered(local: np.ndarray, first_gene: int, genes: slice) -> None:
-        rank(columns._replace(starts=local[genes.start : genes.stop + 1]), first_gene + genes.start)
-
-    for span in spans:
-        local = starts[span.start : span.stop + 1] - starts[span.start]
-        places = np.cumsum([local[:-1], *(counts[span] for counts in entries[:-1])], axis=0).view(np.uint64)
-        thread_map(partial(gather, span), zip(matrix.pieces, places, strict=True), matrix.readers)
-        cost = local + 2 * fields.shape[1] * np.arange(local.size)
-        shares = balanced(cost, int(cost[-1]) // (4 * matrix.threads - 3) + SMALLEST_PIECE // 4)
-        thread_map(partial(rank_gathered, local, span.start), shares, matrix.threads)
-        if progress is not None:
-            progress(span.stop, matrix.shape[1])
+    with closing(column_blocks(matrix, entries)) as gathered:
+        for span, columns in gathered:
+            cost = columns.starts + 2 * fields.shape[1] * np.arange(columns.starts.size)
+            shares = balanced(cost, int(cost[-1]) // (4 * matrix.threads - 3) + SMALLEST_PIECE // 4)
+            thread_map(partial(rank_gathered, columns, span.start), shares, matrix.threads)
+            if progress is not None:
+                progress(span.stop, matrix.shape[1])
 
 
 def _moments(test: Test, matrix: Matrix, fields: np.ndarray, progress: Progress | None) -> None:

@@ -7,7 +7,7 @@ from scipy import stats
 
 import wellpowered as wp
 from verification._markers import exact_pvalue
-from verification.markers_level import false_markers, tail_ratios
+from verification.markers_level import false_markers, small_strata_ratios, tail_ratios
 
 
 def ranked(values, inside, **options):
@@ -16,10 +16,17 @@ def ranked(values, inside, **options):
 
 
 @pytest.mark.parametrize("options", [{}, {"reference": True}, {"stratified": True}])
-@pytest.mark.parametrize(("tied", "factor"), [(False, 1.5), (True, 3)])
-def test_tails_are_near_the_exact_ones(tied, factor, options):
+@pytest.mark.parametrize("tied", [False, True])
+def test_tails_are_near_the_exact_ones(tied, options):
     ratios = tail_ratios(np.random.default_rng(3), 90, 6, tied=tied, genes=16, **options)
-    assert ratios.size >= 3 and ratios.min() > 1 / factor and np.median(ratios) == pytest.approx(1, abs=0.15)
+    assert ratios.size >= 3 and np.abs(np.log(ratios)).max() < np.log(1.5)
+
+
+@pytest.mark.parametrize("design", [([4] * 6, [2] * 6), ([3, 8, 20], [2, 6, 3])])
+@pytest.mark.parametrize("tied", [False, True])
+def test_so_are_those_in_tiny_strata(tied, design):
+    ratios = small_strata_ratios(np.random.default_rng(3), *design, tied=tied, genes=16)
+    assert ratios.size >= 3 and np.abs(np.log(ratios)).max() < np.log(1.5)
 
 
 def test_a_gene_that_is_on_or_off_has_the_hypergeometric_tail():
@@ -43,7 +50,7 @@ def test_large_groups_of_common_genes_get_nearly_the_normal_tails(stratified):
 
 
 @given(seed=st.integers(0, 2**32), size=st.integers(8, 40), levels=st.integers(1, 30), lowest=st.sampled_from([0, -1]))
-def test_no_mix_of_ties_zeros_and_negatives_overstates_the_evidence(seed, size, levels, lowest):
+def test_no_mix_of_ties_zeros_and_negatives_misstates_the_evidence(seed, size, levels, lowest):
     rng = np.random.default_rng(seed)
     inside = np.arange(size) < rng.integers(2, 7)
     values = rng.integers(lowest * levels, levels + 1, (size, 4)) * (rng.random((size, 4)) < rng.random(4))
@@ -51,7 +58,7 @@ def test_no_mix_of_ties_zeros_and_negatives_overstates_the_evidence(seed, size, 
     table = ranked(values.astype(float), inside)
     assert_allclose(table["padj"], stats.false_discovery_control(table["pvalue"]), rtol=1e-12)
     for gene in np.flatnonzero(table["stat"].abs() > 1.9):
-        assert table["pvalue"].iloc[gene] > exact_pvalue(values[:, gene], inside) / 4
+        assert 1 / 2 < table["pvalue"].iloc[gene] / exact_pvalue(values[:, gene], inside) < 2
 
 
 def test_random_groups_of_real_cells_have_no_markers(real):

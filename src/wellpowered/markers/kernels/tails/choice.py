@@ -1,0 +1,67 @@
+"""Which rows get which approximation. Those that few data need are compiled only when they are met."""
+
+import numpy as np
+
+from wellpowered.markers.kernels.tails.dealing import deal
+from wellpowered.markers.kernels.tails.mixture import add_up
+from wellpowered.markers.kernels.tails.rows import ROW, Batch, count_raised, describe
+from wellpowered.markers.kernels.tails.shapes import tied_shapes, untied_shape
+from wellpowered.markers.kernels.tails.strata import find_laws
+
+#: Under this |z| the p-value is above 0.05 and cannot be called, so the normal one stays.
+SMALLEST_Z = 1.9
+#: Under this one, the shape that ties give to W hardly matters.
+SHAPED_Z = 2.5
+#: A row with the p-value p may take STEPS_AT_ONE / p steps of dealing, so that chance rows cost little in all.
+STEPS_AT_ONE, MOST_STEPS, VALUES_A_STEP = 20, 100_000, 2
+#: Rows are not dealt if they would be called after any adjustment, or have more raised cells than this.
+SMALLEST_DEALT, MOST_DEALT = 1e-12, 60
+#: Up to this many raised cells, ties make the sum of their ranks lumpy.
+MOST_LUMPY = 20
+MILD_STRAIN, HARD_STRAIN = 0.5, 20.0
+TINY_STRATUM, FAR_OUT = 25, 2e-3
+NO_LAWS = np.empty((1, 1))
+
+
+def shuffled_pvalues(
+    batch: Batch, slots: np.ndarray, genes: np.ndarray, excess: np.ndarray, variance: np.ndarray
+) -> np.ndarray:
+    """P(|U - E[U]| >= |excess|) of some rows."""
+    strata, (bounds, values, _, _) = batch.strata, batch.pooled
+    rows = np.zeros(slots.size, ROW)
+    rows["slot"], rows["gene"], rows["excess"], rows["variance"] = slots, genes, excess, variance
+    in_base, shifted = count_raised(batch)
+    describe(rows, batch.sums, in_base, strata.parts, strata.parts_by_slot, strata.slot_bounds, bounds, values)
+    laws = find_laws(batch, rows, in_base) if strata.base.size > 1 else NO_LAWS
+    if shifted.any():
+        rows["tied"][shifted[genes]] = rows["values"][shifted[genes]]
+    shapes = untied_shape()
+    is_shaped = (rows["tied"] >= np.maximum(rows["values"] / 6, 3)) & (excess * excess > SHAPED_Z**2 * variance)
+    if is_shaped.any():
+        chosen, places = np.unique(genes[is_shaped], return_inverse=True)
+        rows["shape"][is_shaped], shapes = 1 + places, np.concatenate([shapes, tied_shapes(batch, chosen)])
+    add_up(rows, batch.log_factorials, laws, shapes)
+    doubtful = np.flatnonzero(_is_doubtful(rows, strata.base.size))
+    if doubtful.size and (doubtful := doubtful[_can_be_dealt(rows[doubtful])]).size:
+        rows["pvalue"][doubtful] = deal(batch, rows[doubtful], _budgets(rows[doubtful]))
+    return rows["pvalue"]
+
+
+def _is_doubtful(rows: np.ndarray, strata: int) -> np.ndarray:
+    """Where the smooth law of W may be out by half or more."""
+    seen, pool, strain, is_tied = rows["seen"], rows["pool"], rows["strain"], rows["tied"] > 0
+    is_lumpy, is_strained = is_tied & (np.minimum(seen, pool - seen) <= MOST_LUMPY), strain > MILD_STRAIN
+    if strata == 1:  # Untied ranks are doubtful only when the group has the very highest, and much of the pool.
+        return is_lumpy | (is_tied & is_strained) | ((strain > HARD_STRAIN) & (8 * seen > pool))
+    # Dealing costs more here, and pooling the strata only matters far out or where they are tiny.
+    return (rows["unit"] > 1 / TINY_STRATUM) | ((is_lumpy | is_strained) & (rows["pvalue"] < FAR_OUT))
+
+
+def _budgets(rows: np.ndarray) -> np.ndarray:
+    return np.minimum(STEPS_AT_ONE / np.maximum(rows["pvalue"], SMALLEST_DEALT), MOST_STEPS).astype(np.int64)
+
+
+def _can_be_dealt(rows: np.ndarray) -> np.ndarray:
+    seen, mean, pool = rows["seen"], rows["mean"], rows["pool"]
+    draws = np.maximum(np.minimum(seen, pool - seen), np.minimum(mean, pool - mean))
+    return (draws <= MOST_DEALT) & (rows["pvalue"] > SMALLEST_DEALT) & (rows["values"] < VALUES_A_STEP * _budgets(rows))

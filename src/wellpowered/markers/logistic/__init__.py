@@ -1,0 +1,1 @@
+"""Multinomial logistic regression on the pieces of a matrix."""
