@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,18 +16,23 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 #: Kernels that read cells are compiled for each type of number, and files nearly always hold one of these.
-NUMBER_TYPES = (np.float32, np.float64, np.int32, np.int64)
+FLOATS, INTEGERS = (np.float32, np.float64), (np.int32, np.int64)
 #: Two genes in one group of samples.
 COUNTS, ONE_GROUP = np.array([[0.0, 3, 20, 9], [5, 2, 0, 7]]), np.ones((4, 1))
 
 
 def markers() -> None:
-    for cells in _in_every_layout():
+    for cells in chain(_in_every_layout(), _in_every_layout(logged=True)):
         for method in ("wilcoxon", "t-test", "logreg"):
             table = wp.markers.rank(cells, "group", method=method, threads=1)
         wp.markers.rank(cells, "group", genes=cells.var_names[:5], strata="donor", threads=1)
         wp.markers.rank(cells, "group", reference="background", threads=1)
         wp.markers.plots.dot_plot(table, cells)
+    # The tails of a small group among sparse, tied counts are worked out in ways of their own.
+    tied = np.random.default_rng(1).poisson(np.geomspace(0.02, 3, 60) * np.repeat([4, 1], [12, 228])[:, None])
+    cells.X, cells.obs["group"] = np.log1p(tied), np.repeat(["few", "many"], [12, 228])
+    for strata in (None, "donor"):
+        wp.markers.rank(cells, "group", strata=strata, scale="log1p", threads=1)
 
 
 def pseudobulk() -> None:
@@ -34,15 +40,17 @@ def pseudobulk() -> None:
         wp.de.pseudobulk(cells, "donor", "group", threads=1)
 
 
-def _in_every_layout() -> Iterator["AnnData"]:
+def _in_every_layout(logged: bool = False) -> Iterator["AnnData"]:
     from anndata import AnnData
     from scipy import sparse
 
     made = wp.markers.simulate(cells=240, genes=60, rng=1, threads=1).data
     counts, obs = sparse.csr_array(made.X).toarray(), made.obs.assign(donor=np.resize([*"abcd"], made.n_obs))
-    for kind in NUMBER_TYPES:
+    counts = np.log1p(counts) if logged else counts
+    for kind in FLOATS if logged else (*FLOATS, *INTEGERS):
         values = counts.astype(kind)
-        for matrix in (values, np.asfortranarray(values), sparse.csr_array(values), sparse.csc_array(values)):
+        strided = values.repeat(2, axis=1)[:, ::2]  # As a few genes of a wide matrix are.
+        for matrix in (values, np.asfortranarray(values), strided, sparse.csr_array(values), sparse.csc_array(values)):
             yield AnnData(matrix, obs, made.var)
     # Rows out of order, and the wide indices of a very large matrix.
     for index in (np.int32, np.int64):
