@@ -12,6 +12,7 @@ from scipy import optimize, stats
 import wellpowered as wp
 from wellpowered.de.engines.calibrated import testing
 from wellpowered.de.engines.calibrated.adjustment import (
+    DOUBT,
     EVEN_SHARE,
     EVIDENCE,
     TYPICAL_CHANGE,
@@ -23,6 +24,7 @@ from wellpowered.de.engines.calibrated.means import fit_means
 from wellpowered.de.engines.calibrated.weighted import Space
 from wellpowered.de.engines.tested import Question
 from wellpowered.stats.moderation import moderate_locally
+from wellpowered.stats.multitest import benjamini_hochberg
 
 GENES = 2000
 B_VS_A = ("group", "b", "a")
@@ -195,6 +197,7 @@ def test_hidden_factors_take_out_an_unknown_unbalanced_batch():
     called = wp.de.test(fit)["padj"] < 0.05
     assert called[:200].mean() > 0.9 and called[200:].sum() < 0.1 * called.sum()
     assert (tested(*data)["padj"] < 0.05)[:200].mean() < called[:200].mean() - 0.1
+    assert "runs along 'hidden1'" in wp.checks(wp.de.test(fit))["message"].str.cat()
     with pytest.warns(wp.WellpoweredWarning, match="count as known"):
         wp.de.test(fit, test="wald")
     with pytest.raises(wp.WellpoweredError, match="too few for 14"):
@@ -295,8 +298,15 @@ def test_weights_keep_the_level_though_the_errors_are_estimated():
     variances = 0.03 * prior_df / rng.chisquare(prior_df, (2000, 100))
     errors = np.sqrt((0.03 * prior_df + variances * rng.chisquare(df, variances.shape)) / (df + prior_df))
     pvalues = 2 * stats.t.sf(np.abs(rng.normal(0, np.sqrt(variances))) / errors, df + prior_df)
-    least = [weighted_padj(*each, np.full(100, df + prior_df)).min() for each in zip(pvalues, errors, strict=True)]
-    assert np.mean(np.array(least) < 0.1) == pytest.approx(0.1, abs=0.02)
+    least = benjamini_hochberg(pvalues / [power_weights(each, df + prior_df) for each in errors]).min(axis=1)
+    assert np.mean(least < 0.1) == pytest.approx(0.1, abs=0.02)
+
+
+@pytest.mark.parametrize("listed", [1, 5, 500])
+def test_a_short_list_needs_more_evidence(listed):
+    pvalues = np.where(np.arange(1000) < listed, 1e-6, 1.0)
+    padj = weighted_padj(pvalues, np.full(1000, 0.1), np.full(1000, 8))
+    np.testing.assert_allclose(padj[:listed], 1e-6 * 1000 / listed * (1 + DOUBT / listed))
 
 
 def test_genes_that_follow_a_roughly_known_factor_are_not_called():

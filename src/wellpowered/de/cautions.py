@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from wellpowered.core.checks import Check
 from wellpowered.core.errors import WellpoweredError, listing, plural
@@ -11,11 +12,15 @@ from wellpowered.counts.size_factors import FEW_GENES
 from wellpowered.de.engines.calibrated.means import SMALLEST_DISPERSION, fit_means
 from wellpowered.de.engines.tested import DEFAULT, TEST_NAMES
 from wellpowered.stats.genewise import rows_of
+from wellpowered.stats.least_squares import basis, estimator, residuals, squares
+from wellpowered.stats.multitest import benjamini_hochberg
 
 FEW_DEGREES_OF_FREEDOM = 8
 #: A sample is very shallow under this share of the median size factor.
 SHALLOW = 0.1
 GENES_JUDGED = 300
+#: Lenient, as a factor that is missed costs more than a note that was not needed.
+FACTOR_LEVEL = 0.2
 TEST_RAW_COUNTS = "with the batch in the design, as in '~ batch + condition'; for unknown batches, with hidden='auto'"
 
 
@@ -98,6 +103,21 @@ def judge_hidden(test: str, hidden: pd.DataFrame | None) -> Iterator[Check]:
             f"In {TEST_NAMES[test]}, hidden factors count as known, which gives false calls. Use the default test."
         )
         yield Check("hidden factors", "warning", message)
+
+
+def judge_factors_along(hidden: pd.DataFrame | None, matrix: np.ndarray, weights: np.ndarray) -> Iterator[Check]:
+    """Whether hidden factors themselves differ in the comparison. `matrix` is the design without them."""
+    if hidden is None or hidden.empty:
+        return
+    scores, reader, df = hidden.to_numpy().T, estimator(matrix) @ weights, len(matrix) - matrix.shape[1]
+    errors = np.sqrt(squares(residuals(scores, basis(matrix))) / df * (reader @ reader))
+    pvalues = 2 * special.stdtr(df, -np.abs(scores @ reader) / errors)
+    if len(along := hidden.columns[benjamini_hochberg(pvalues) < FACTOR_LEVEL]):
+        message = (
+            f"The comparison runs along {listing(along)}. If that is a batch, it is rightly taken out. If it is part of"
+            " the response, fold changes are now too small: compare with the result without hidden factors."
+        )
+        yield Check("hidden factors", "note", message)
 
 
 def notes_on_filter(table: pd.DataFrame) -> list[str]:

@@ -11,7 +11,7 @@ from wellpowered.core.results import with_checks
 from wellpowered.core.threads import resolve_threads
 from wellpowered.data.contrasts import Comparison, Levels, resolve
 from wellpowered.data.design import Design, build_design
-from wellpowered.de.cautions import judge_hidden, judge_test, notes_on_filter
+from wellpowered.de.cautions import judge_factors_along, judge_hidden, judge_test, notes_on_filter
 from wellpowered.de.engines.calibrated.shrinkage import shrink_estimates
 from wellpowered.de.engines.calibrated.testing import test_contrast
 from wellpowered.de.engines.tested import ALTERNATIVES, DEFAULT, TESTS, Question, Tested
@@ -136,7 +136,9 @@ def test(
         "prior_scale": scale,
     }
     judged, notes = [check for check in fit.verdicts if check.name != "note"], [*fit.notes, *compared.notes]
-    if test != DEFAULT:
+    if test == DEFAULT:
+        judged += judge_factors_along(fit.hidden, fit.design.matrix, compared.weights)
+    else:
         unstable_calls = np.count_nonzero(fit.model.is_unstable & (tested.padj < alpha))
         judged += [*fit.judge_model(), *judge_test(test, int(unstable_calls), fit.residual_df)]
         judged += judge_hidden(test, fit.hidden)

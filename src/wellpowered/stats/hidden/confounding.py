@@ -21,7 +21,9 @@ SHARE_OF_DF, STRONG = 0.3, 5.0
 STEADYING = 0.5
 #: A factor that follows a term more closely than chance allows at this level is taken to be that term's own effect.
 BY_CHANCE = 1e-4
-BIWEIGHT_REACH, MAD_TO_SD, ROUNDS = 4.685, 1.4826, 8
+#: In robust sds. It is half of Tukey's usual reach: genes are plenty, so precision counts for less than resistance.
+BIWEIGHT_REACH = 2.3
+MAD_TO_SD, ROUNDS = 1.4826, 8
 
 
 class Factors(NamedTuple):
@@ -68,11 +70,15 @@ def _count(strengths: np.ndarray, genes: int) -> int:
 
 
 def _robust_slopes(loadings: np.ndarray, effects: np.ndarray) -> np.ndarray:
-    """Tukey's biweight, from slopes of zero: effects that only a few genes have are outliers from the start."""
-    slopes = np.zeros(loadings.shape[1])
+    """Tukey's biweight, from slopes of zero: effects that only a few genes have are outliers from the start.
+
+    A real effect along a factor lies in the genes with the largest loadings, so those get no more say than others.
+    """
+    slopes, most = np.zeros(loadings.shape[1]), np.median(np.abs(loadings), axis=0) / 2
+    says = loadings.clip(-most, most).T
     for _ in range(ROUNDS):
         errors = effects - loadings @ slopes
         reach = BIWEIGHT_REACH * MAD_TO_SD * np.median(np.abs(errors)) + 1e-12
-        weighted = loadings.T * np.maximum(1 - (errors / reach) ** 2, 0) ** 2
+        weighted = says * np.maximum(1 - (errors / reach) ** 2, 0) ** 2
         slopes = np.linalg.lstsq(weighted @ loadings, weighted @ effects, rcond=None)[0]
     return slopes

@@ -1,8 +1,7 @@
 """Adjusted p-values that spend the error rate on the genes where it buys the most calls.
 
 Weights that average 1 and are independent of the p-values keep the false discovery rate of Benjamini and Hochberg's
-method. They follow the standard error that is usual at a gene's mean count. A gene's own would not do: in real samples,
-a variance that is small by chance gives both a small p-value and a large weight.
+method. They follow each gene's moderated standard error, of which its moderated t is independent.
 """
 
 import numpy as np
@@ -17,7 +16,9 @@ EVIDENCE = 15.0
 #: The share of the error rate that all genes get alike, and so the least weight.
 EVEN_SHARE = 0.05
 KNOTS = 64
-BANDS, FEWEST_IN_A_BAND = 30, 50
+#: A short list rests on the far tail, where real counts give two to four times as many small p-values as Student's
+#: law. So a list of k genes must pass at the level over 1 + DOUBT / k.
+DOUBT = 5.0
 
 
 def weighted_padj(pvalues: np.ndarray, errors: np.ndarray, df: np.ndarray) -> np.ndarray:
@@ -25,15 +26,7 @@ def weighted_padj(pvalues: np.ndarray, errors: np.ndarray, df: np.ndarray) -> np
     is_tested, weights = ~np.isnan(pvalues), np.ones(len(pvalues))
     if is_tested.any():
         weights[is_tested] = power_weights(errors[is_tested], float(np.median(df[is_tested])))
-    return np.maximum(benjamini_hochberg(pvalues / weights), pvalues)
-
-
-def usual_errors(errors: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """The median standard error among genes of like mean count."""
-    logs = np.log(means)
-    bands = np.array_split(np.argsort(logs, kind="stable"), np.clip(len(logs) // FEWEST_IN_A_BAND, 1, BANDS))
-    places, medians = np.array([(logs[band].mean(), np.median(errors[band])) for band in bands]).T
-    return np.interp(logs, places, medians)
+    return np.maximum(benjamini_hochberg(pvalues / weights, DOUBT), pvalues)
 
 
 def power_weights(errors: np.ndarray, df: float) -> np.ndarray:

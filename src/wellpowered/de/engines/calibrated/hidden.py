@@ -1,10 +1,13 @@
 """Hidden factors of counts, as more columns for the design."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from wellpowered.core.threads import serial_blas
 from wellpowered.de.engines.calibrated.linear import Linearisation, pilot_genes
 from wellpowered.de.engines.calibrated.means import Means
+from wellpowered.de.engines.tested import without
 from wellpowered.stats.hidden.confounding import Factors, find_factors
 from wellpowered.stats.least_squares import basis, independent_columns, residuals, squares
 from wellpowered.stats.moderation import moderate_locally
@@ -28,3 +31,12 @@ def hidden_factors(fit: Means, count: int | None = None) -> Factors:
     scores = found.scores / scales[:, None]
     scores = (scores - scores.mean(axis=0)) / scores.std(axis=0)
     return found._replace(scores=scores * np.where((scores**3).sum(axis=0) < 0, -1, 1))
+
+
+def quality_without_factors(fit: Means, weights: np.ndarray, hidden: int) -> np.ndarray:
+    """Sample weights for a contrast, from the design without its last `hidden` columns.
+
+    Factors were chosen to fit the noisiest samples, which would then pass for the best.
+    """
+    known = replace(fit, matrix=fit.matrix[:, :-hidden], coefficients=fit.coefficients[:, :-hidden])
+    return Linearisation(known, without(known.matrix, weights[:-hidden])).quality

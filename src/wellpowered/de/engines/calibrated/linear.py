@@ -63,12 +63,12 @@ class Block(NamedTuple):
 class Linearisation:
     """Works out the values of any genes, so that a test need never hold them all."""
 
-    def __init__(self, fit: Means, null: np.ndarray) -> None:
+    def __init__(self, fit: Means, null: np.ndarray, quality: np.ndarray | None = None) -> None:
         self.fit, self.null, self.full = fit, Space(null), Space(fit.matrix)
         self.df = len(null) - self.full.rank
         #: A weight for each sample, low for one that is far from the others in most genes.
         self.quality = np.ones(len(null))
-        self.quality = self._quality()
+        self.quality = self._quality() if quality is None else quality
 
     def block(self, rows: slice | np.ndarray) -> Block:
         normalised, factors = self.fit.normalised(rows), self.fit.factors_of(rows)

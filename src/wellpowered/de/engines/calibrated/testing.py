@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from wellpowered.core.threads import serial_blas
-from wellpowered.de.engines.calibrated.adjustment import usual_errors, weighted_padj
+from wellpowered.de.engines.calibrated.adjustment import weighted_padj
+from wellpowered.de.engines.calibrated.hidden import quality_without_factors
 from wellpowered.de.engines.calibrated.linear import Linearisation, pilot_genes
 from wellpowered.de.engines.calibrated.means import Means, over_blocks
 from wellpowered.de.engines.calibrated.mixed import mixed_effect, mixed_joint
@@ -61,7 +62,8 @@ def test_contrast(
     The last `hidden` columns of the design are estimated factors. Nothing is checked.
     """
     reader = estimator(fit.matrix) @ question.weights
-    how = Linearisation(fit, without(fit.matrix, question.weights))
+    quality = quality_without_factors(fit, question.weights, hidden) if hidden else None
+    how = Linearisation(fit, without(fit.matrix, question.weights), quality)
     if subjects is None:
         score = _score(how, reader, threads)
     else:
@@ -76,7 +78,7 @@ def test_contrast(
         stat = (score.estimate / score.error) ** 2 / leak
         score = score._replace(error=score.error * np.sqrt(leak * _inflation(fit, stat, 1, score.df)))
     change = fit.coefficients @ question.weights
-    reach = np.ptp(reader) / (reader @ reader)
+    reach = 1.0 if question.groups else _reach(fit.matrix, question.weights)
     gain = _gain(fit, change, score.noiseless, reach)
     centre, tested_error = score.estimate / gain / LOG2, score.error / gain / LOG2
     error = np.maximum(tested_error, _counting_error(how, reader, threads) / LOG2)
@@ -85,7 +87,7 @@ def test_contrast(
     absent, all_absent = (each[fit.genes] for each in absences(fit.counts, question.groups))
     change[all_absent] = centre[all_absent] = 0.0
     lower, upper = _interval(centre, tested_error, error, score.df)
-    limit = LARGEST_UNVOUCHED / (1 if question.groups else max(reach, 1e-12))
+    limit = LARGEST_UNVOUCHED / reach
     change = np.clip(change, np.minimum(upper, -limit), np.maximum(lower, limit))
 
     if question.reduced is None:
@@ -104,8 +106,7 @@ def test_contrast(
     if excluded is not None:
         pvalue[excluded], marks["count outlier"] = np.nan, excluded
     if question.independent_filtering:
-        usual = usual_errors(plain_error * reach, fit.base_mean)
-        padj = fit.spread(weighted_padj(pvalue[fit.genes], usual, score.df))
+        padj = fit.spread(weighted_padj(pvalue[fit.genes], plain_error * reach, score.df))
     else:
         padj = benjamini_hochberg(pvalue)
     marks |= {
@@ -124,6 +125,11 @@ def test_contrast(
         filter_threshold=0.0,
         interval=(fit.spread(np.minimum(lower, change)), fit.spread(np.maximum(upper, change))),
     )
+
+
+def _reach(matrix: np.ndarray, weights: np.ndarray) -> float:
+    """The range of log means that one unit of the contrast makes: 1 between groups, and a slope's range of values."""
+    return float(np.ptp(matrix @ weights) / (weights @ weights)) or 1.0
 
 
 def _score(how: Linearisation, reader: np.ndarray, threads: int | None) -> Score:
