@@ -1,6 +1,7 @@
 """Variances of many genes, each pulled towards a trend that all of them share."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from scipy import special
 from wellpowered.stats.smooth import natural_spline
 
 GENES_IN_BIN, MOST_BINS = 500, 16
+#: A bin that spans more than this in log abundance is halved, while each half keeps enough genes.
+WIDEST_BIN, FEWEST_IN_BIN = 1.0, 30
 MOST_PRIOR_DF = 100.0
 #: Ties among small counts give variances near zero. They are raised to this quantile of their chi-squared law.
 LOWEST_QUANTILE = 0.002
@@ -76,11 +79,21 @@ def moderate_locally(
 
 
 def abundance_bins(abundance: np.ndarray) -> list[np.ndarray]:
-    """The places of genes, from weak to strong, in bins of about equal size. Ties share a bin."""
+    """The places of genes, from weak to strong, in bins of like abundance. Ties share a bin.
+
+    In a small or sparse table the strong genes are few. They get bins of their own, or would pass for weak ones.
+    """
     order = np.argsort(abundance)
     ordered, count = abundance[order].round(9), min(max(len(order) // GENES_IN_BIN, 1), MOST_BINS)
-    starts = np.unique(np.searchsorted(ordered, ordered[np.arange(count) * len(order) // count]))
-    return np.split(order, starts[1:])
+
+    def halved(start: int, end: int) -> list[int]:
+        middle = int(np.searchsorted(ordered, ordered[(start + end) // 2]))
+        if ordered[end - 1] - ordered[start] <= WIDEST_BIN or min(middle - start, end - middle) < FEWEST_IN_BIN:
+            return [start]
+        return halved(start, middle) + halved(middle, end)
+
+    starts = np.unique(np.searchsorted(ordered, ordered[np.arange(count) * len(order) // count])).tolist()
+    return np.split(order, [each for edges in pairwise([*starts, len(order)]) for each in halved(*edges)][1:])
 
 
 def _inverse_trigamma(values: np.ndarray) -> np.ndarray:
