@@ -2,11 +2,13 @@
 
 Each design has 20 studies with effects and 10 without from each of the four pools, of 6,000 genes at most."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
 import wellpowered as wp
-from verification import Mark, _pools
+from verification import Agreement, Mark, _pools
 from verification._pools import LEVEL, MAIN, Study, deal, thinned
 from wellpowered.core.checks import quiet
 
@@ -53,8 +55,8 @@ def level(name, make, sources):
     shown = (
         f"{mean['false']:.3f} ± {error:.3f}; {sum(calls)} of {len(calls)}; {mean['power']:.2f}; {mean['covered']:.1%}"
     )
-    passed = mean["false"] <= 0.06 + 2 * error
-    return Mark(f"{name}: false; null studies with a call; power; coverage", shown, "0.06, within 2 SE", passed)
+    passed = mean["false"] <= 0.05 + 2 * error
+    return Mark(f"{name}: false; null studies with a call; power; coverage", shown, "0.05, within 2 se", passed)
 
 
 def as_sparse(values, share, rng):
@@ -62,6 +64,11 @@ def as_sparse(values, share, rng):
     study = deal(values, 4, 4, share, rng)
     reads = len(values) * rng.permutation(np.geomspace(1, 10, 8))
     return Study(rng.binomial(study.counts, np.minimum(reads / study.counts.sum(axis=0), 1)), study.group, study.truth)
+
+
+def three_a_group(values, share, rng, kept):
+    study = deal(values, 3, 3, share, rng)
+    return study._replace(counts=rng.binomial(study.counts, kept))
 
 
 def real_contrasts():
@@ -73,7 +80,7 @@ def real_contrasts():
         theirs = _pools.peer_padj("voom", [counts.to_numpy()], [fit.design.matrix])[0] < LEVEL
         share = ours[theirs].mean()
         shown = f"{share:.1%} of {theirs.sum():,}; {ours.sum():,}"
-        yield Mark(f"{name}, {fit.design.names[-1]}: voom's genes found; our calls", shown, "85%", share >= 0.85)
+        yield Agreement(f"{name}, {fit.design.names[-1]}: voom's genes found; our calls", shown, "85%", share >= 0.85)
 
 
 def run():
@@ -82,3 +89,7 @@ def run():
     for name, make in DESIGNS.items():
         yield level(name, make, pools)
     yield level("sums as sparse as those of 10 to 100 cells", as_sparse, pools)
+    for genes in (200, 1000):
+        panels = [values[:: len(values) // genes] for values in pools]
+        yield level(f"a panel of {genes:,} genes, 3 v 3", partial(three_a_group, kept=1), panels)
+        yield level(f"the same {genes:,} at a fiftieth of the depth", partial(three_a_group, kept=0.02), panels)

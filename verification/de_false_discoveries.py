@@ -7,7 +7,7 @@ _pools.py says which pools the test was tuned on."""
 import numpy as np
 import pandas as pd
 
-from verification import Mark, _pools
+from verification import Agreement, Mark, _pools
 from verification._pools import LEVEL, MAIN, UNSEEN
 
 EVERY_POOL = "all four pools"
@@ -33,21 +33,28 @@ def parts(cells):
     return {where: cells.loc[pools] for where, pools in sets.items() if pools[0] in cells.index}
 
 
-def gain(mean):
+def level_marks(where, cells):
+    mean, worst = cells.mean(), cells["false"].max()
+    shown = f"{mean['false']:.3f}; {worst:.3f} (voom: {mean['voom false']:.3f}; {cells['voom false'].max():.3f})"
+    mark, passed = "0.05; by chance at most 0.06 and 0.12", mean["false"] <= 0.06 and worst <= 0.12
+    yield Mark(f"{where}: false discoveries; worst pool and size", shown, mark, passed)
+    mark = "5%; by chance at most 8%"
+    yield Mark(f"{where}: null studies with a call", f"{mean['null']:.1%}", mark, mean["null"] <= 0.08)
+
+
+def power_mark(where, cells, wanted):
+    """The gain over voom is `wanted` of the four pools together. Yeast leaves no room for it: voom finds nine in ten."""
+    mean, wanted = cells.mean(), wanted if where == EVERY_POOL else 1
     ratio = mean["power"] / mean["voom power"]
-    return ratio, f"{mean['power']:.3f}, {ratio:.2f}x voom's {mean['voom power']:.3f}"
+    shown = f"{mean['power']:.3f}, {ratio:.2f}x voom's {mean['voom power']:.3f}"
+    return Agreement(f"{where}: power", shown, f"at least {wanted}x", ratio >= wanted)
 
 
 def run():
     for where, cells in parts(table(MAIN + UNSEEN)).items():
-        mean, worst = cells.mean(), cells["false"].max()
-        shown = f"{mean['false']:.3f}; {worst:.3f} (voom: {mean['voom false']:.3f}; {cells['voom false'].max():.3f})"
-        passed = mean["false"] <= 0.06 and worst <= 0.12
-        yield Mark(f"{where}: false discoveries; worst pool and size", shown, "0.06; 0.12", passed)
-        yield Mark(f"{where}: null studies with a call", f"{mean['null']:.1%}", "8%", mean["null"] <= 0.08)
-        ratio, shown = gain(mean)
-        target = 1.1 if where == EVERY_POOL else 0
-        yield Mark(f"{where}: power", shown, f"{target}x" if target else "", ratio >= target)
+        yield from level_marks(where, cells)
+        yield power_mark(where, cells, 1.1)
+        mean = cells.mean()
         covered = mean[["covered", "changed covered"]]
         shown = "{:.1%}; {:.1%}".format(*covered)
         yield Mark(f"{where}: intervals cover; changed genes", shown, "93 to 97%", covered.between(0.93, 0.97).all())

@@ -8,7 +8,7 @@ import pandas as pd
 
 from verification import Mark, _pools
 from verification._pools import MAIN
-from verification.de_false_discoveries import EVERY_POOL, gain, parts, table
+from verification.de_false_discoveries import level_marks, parts, power_mark, table
 
 GENES, COMPONENTS, STUDIES = 6000, 3, 9
 
@@ -31,19 +31,17 @@ def effects_kept():
     for share in (0.1, 0.3):
         studies = [study for name in MAIN for study in along_factors(name, share)]
         for label, hidden in (("default", None), ('hidden="auto"', "auto")):
-            mean = pd.DataFrame([_pools.judged(study, hidden=hidden) for study in studies]).mean()
+            rows = pd.DataFrame([_pools.judged(study, hidden=hidden) for study in studies])
+            mean, error = rows.mean(), rows["false"].sem()
             what = f"{share:.0%} of genes change along a factor, {label}"
             shown = f"{mean['slope']:.2f} (power {mean['power']:.2f})"
             yield Mark(f"{what}: estimated over true fold change", shown, "0.9 to 1.1", abs(mean["slope"] - 1) <= 0.1)
-            yield Mark(f"{what}: false discoveries", f"{mean['false']:.3f}", "0.08", mean["false"] <= 0.08)
+            shown, passed = f"{mean['false']:.3f} (se {error:.3f})", mean["false"] <= 0.05 + 2 * error
+            yield Mark(f"{what}: false discoveries", shown, "0.05, within 2 se", passed)
 
 
 def run():
     yield from effects_kept()
     for where, cells in parts(table(MAIN, hidden="auto")).items():
-        mean = cells.mean()
-        shown = f"{mean['false']:.3f}; {cells['false'].max():.3f}; {mean['null']:.1%}"
-        yield Mark(f"{where}: false discoveries; worst; null studies with a call", shown, "0.08", mean["false"] <= 0.08)
-        ratio, shown = gain(mean)
-        target = 1.2 if where == EVERY_POOL else 0
-        yield Mark(f"{where}: power", shown, f"{target}x" if target else "", ratio >= target)
+        yield from level_marks(where, cells)
+        yield power_mark(where, cells, 1.2)

@@ -13,12 +13,12 @@ import wellpowered as wp
 from benchmarks import deseq2
 from benchmarks.harness import CACHE, rscript
 from benchmarks.jobs.de_repeated import SCRIPT, analyse, log_values, melanoma
-from verification import Mark
+from verification import Agreement, Mark
 from wellpowered.core.random import spawn
 from wellpowered.data.design import build_design
 from wellpowered.de.engines.repeated import fit_repeated
 
-NULL_STUDIES, STUDIES = 60, 8
+NULL_STUDIES, STUDIES = 60, 16
 #: duplicateCorrelation is slow, so studies with effects have only this many genes.
 GENES = 1500
 FIXED = "~ group + visit + phase"
@@ -76,7 +76,7 @@ def null_studies(counts, samples):
         shares = np.mean([[(table["padj"] < 0.05).any() for table in pair] for pair in tables], axis=0)
         for kind, share in zip(CONTRASTS, shares, strict=True):
             what = f"{patients} patients, {kind} them: of {NULL_STUDIES} null studies, those with a call"
-            yield Mark(what, f"{share:.1%}", "at most 10%", share <= 0.1)
+            yield Mark(what, f"{share:.1%}", "5%; at most 10% by chance", share <= 0.1)
 
 
 def studies_with_effects(counts, samples):
@@ -94,9 +94,10 @@ def studies_with_effects(counts, samples):
             false, power, peer_false, peer_power = np.mean(scores, axis=0)
             what, beside = f"{patients} patients, {kind} them", "duplicateCorrelation"
             measured = f"{false:.3f} ({beside}: {peer_false:.3f})"
-            yield Mark(f"{what}: false discovery proportion", measured, "at most 0.12", false <= 0.12)
+            most = 0.05 + 2 * np.std(scores, axis=0, ddof=1)[0] / STUDIES**0.5
+            yield Mark(f"{what}: false discovery proportion", measured, "0.05, within 2 se", false <= most)
             if kind == "within":
-                yield Mark(f"{what}: power", f"{power:.3f}", f"{beside}'s {peer_power:.3f}", power >= peer_power)
+                yield Agreement(f"{what}: power", f"{power:.3f}", f"{beside}'s {peer_power:.3f}", power >= peer_power)
             else:
                 yield Mark(f"{what}: power", f"{power:.3f} ({beside}: {peer_power:.3f})")
 
@@ -108,7 +109,7 @@ def components(counts, samples):
     [peer] = in_r("lmer", "~ visit", [(values, samples)])
     gap = (np.abs(np.column_stack(fit.components()) - peer.to_numpy()).max(axis=1) / peer.sum(axis=1)).max()
     what = "Variances of 100 genes: largest difference from lme4, as a share of their sum"
-    return Mark(what, f"{gap:.1e}", "under 1e-3", gap < 1e-3)
+    return Agreement(what, f"{gap:.1e}", "under 1e-3", gap < 1e-3)
 
 
 def run():

@@ -316,3 +316,16 @@ def test_genes_that_follow_a_roughly_known_factor_are_not_called():
     question = Question(np.array([0.0, 1, 0]))
     known, estimated = ((testing.test_contrast(means, question, hidden=each).padj < 0.05).sum() for each in (0, 1))
     assert known > 20 and estimated <= 1
+
+
+@pytest.mark.parametrize("is_repeated", [False, True])
+def test_the_few_strong_genes_of_a_small_sparse_table_keep_their_level(is_repeated):
+    rng, strong = np.random.default_rng(4), []
+    matrix, subjects = np.column_stack([np.ones(8), np.repeat([0, 1], 4)]), np.tile(np.arange(4), 2)
+    for _ in range(40):
+        mean, dispersion = rng.lognormal(1, 2, (800, 1)), rng.lognormal(-3, 1.2, (800, 1))
+        counts = rng.poisson(rng.gamma(1 / dispersion, mean * dispersion, (800, 8))).astype(float)
+        means, question = fit_means(counts, matrix, np.ones(8)), Question(np.array([0.0, 1]))
+        found = testing.test_contrast(means, question, subjects=subjects if is_repeated else None)
+        strong.extend(found.pvalue[mean[:, 0] > 50])
+    assert np.mean(np.array(strong) < 0.01) < 0.017

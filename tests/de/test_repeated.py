@@ -7,7 +7,7 @@ from wellpowered.data.design import build_design
 from wellpowered.de.engines.calibrated.mixed import sample_weights
 from wellpowered.de.engines.repeated import fit_repeated
 from wellpowered.stats.least_squares import basis
-from wellpowered.stats.moderation import moderate
+from wellpowered.stats.moderation import moderate_locally
 
 
 def study(sizes, genes, formula="~ group + visit", between=1.0, seed=1):
@@ -26,8 +26,8 @@ def study(sizes, genes, formula="~ group + visit", between=1.0, seed=1):
 def moderated_t(values, matrix, abundance):
     coefficients, squares = np.linalg.lstsq(matrix, values.T)[:2]
     df = len(matrix) - matrix.shape[1]
-    variance, prior_df = moderate(squares, np.full(len(values), float(df)), abundance)
-    return coefficients[-1], np.sqrt(variance * np.linalg.inv(matrix.T @ matrix)[-1, -1]), df + prior_df
+    variance, total_df, _ = moderate_locally(squares / df, np.full(len(values), float(df)), abundance)
+    return coefficients[-1], np.sqrt(variance * np.linalg.inv(matrix.T @ matrix)[-1, -1]), total_df
 
 
 def test_a_balanced_study_gets_the_moderated_t_of_means_and_of_differences():
@@ -130,5 +130,5 @@ def test_weak_genes_that_all_vary_alike_give_strong_ones_no_false_calls_between_
     spread = np.where(strong, np.sqrt(2 / rng.chisquare(2, len(values))), 1.3)
     values = values + 5 * spread[:, None] * rng.normal(size=(len(values), 6))[:, design.subjects]
     effect = fit_repeated(values, design.matrix, design.subjects, abundance).effect(np.eye(3)[1])
-    assert np.median(effect.df) == pytest.approx(4 + 2, abs=0.5)
+    assert np.median(effect.df[strong]) == pytest.approx(4 + 2, abs=0.5)
     assert (effect.pvalue()[strong] < 0.01).mean() < 0.014

@@ -78,6 +78,12 @@ def moderate_locally(
     return Moderated((prior_df * prior + df * variances) / (prior_df + df), prior_df + df, prior)
 
 
+def local_mean(values: np.ndarray, abundance: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """The mean of the values of genes whose abundance is near each of `at`."""
+    places, means = np.array([(abundance[each].mean(), values[each].mean()) for each in abundance_bins(abundance)]).T
+    return np.interp(at, places, means)
+
+
 def abundance_bins(abundance: np.ndarray) -> list[np.ndarray]:
     """The places of genes, from weak to strong, in bins of like abundance. Ties share a bin.
 

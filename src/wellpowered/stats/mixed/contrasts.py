@@ -64,12 +64,13 @@ def _uncertainty(variances: Variances, relative: np.ndarray) -> tuple[np.ndarray
     loads, df, count = variances.loads, variances.df, relative.shape[1]
     rate, rate_squared = np.einsum("gii->g", relative) / count, np.einsum("gij,gji->g", relative, relative) / count
     rates = loads / (1 + variances.ratio[:, None] * loads)
-    mean_rate = rates @ df / df.sum()
-    ratio_variance = 2 / (np.square(rates - mean_rate[:, None]) @ df)
-    log_variance = 2 / df.sum() + ratio_variance * (rate_squared - 2 * rate * mean_rate + mean_rate * mean_rate)
+    total = df.sum(axis=1)
+    mean_rate = np.einsum("gs,gs->g", rates, df) / total
+    ratio_variance = 2 / np.einsum("gs,gs->g", np.square(rates - mean_rate[:, None]), df)
+    log_variance = 2 / total + ratio_variance * (rate_squared - 2 * rate * mean_rate + mean_rate * mean_rate)
     # A contrast whose variance has the share s from between subjects feels the overlap in proportion to s(1 - s).
-    between_df = df[loads > 0].sum()
-    between_rate = mean_rate * df.sum() / between_df
+    between_df = df[:, loads > 0].sum(axis=1)
+    between_rate = mean_rate * total / between_df
     mixture = np.maximum(rate / between_rate - rate_squared / (between_rate * between_rate), 0)
-    log_variance += 4 * variances.overlap * mixture / np.sqrt(between_df * (df.sum() - between_df))
+    log_variance += 4 * variances.overlap * mixture / np.sqrt(between_df * (total - between_df))
     return ratio_variance, 2 / log_variance

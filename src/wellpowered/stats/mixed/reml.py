@@ -12,22 +12,17 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from wellpowered.stats.mixed.strata import Strata
-from wellpowered.stats.moderation import moderate
-from wellpowered.stats.smooth import natural_spline
+from wellpowered.stats.moderation import Moderated, local_mean, moderate_locally
 
 #: The search runs over log(1 + ratio * the largest load): first on a grid, then by Newton's method within one step.
 GRID_STEP, GRID_END, NEWTON_STEPS = 0.25, 16.0, 4
 #: Holding the moderated ratio at 0 or above would pool the strata just when that lowers the variance within subjects,
 #: and give too many calls there. So it may go below 0, until a subject's mean has this share of its usual variance.
 LEAST_SHARE = 0.5
-#: Stands in for a prior of infinite weight.
-MOST_PRIOR_DF = 1e6
 #: Sums of squares of logs that are below this are zero.
 ROUNDING = 1e-12
 #: Fewer genes cannot show how the two variances go together.
 FEWEST_GENES = 100
-#: The share of genes, from the most abundant down, that count as strong.
-STRONG_SHARE = 1 / 3
 
 #: Each gene's sum of squares, and its degrees of freedom.
 Squares: TypeAlias = tuple[np.ndarray, float]
@@ -39,30 +34,35 @@ class Variances(NamedTuple):
     ratio: np.ndarray
     #: The strata that they rest on, with a prior as further strata. These give their uncertainty.
     loads: np.ndarray
+    #: (genes, strata).
     df: np.ndarray
     #: At most, the correlation between the errors of the two variances that comes of each informing the other's prior.
     overlap: float = 0.0
 
     def of(self, genes: slice | np.ndarray) -> "Variances":
-        return self._replace(residual=self.residual[genes], ratio=self.ratio[genes])
+        return self._replace(residual=self.residual[genes], ratio=self.ratio[genes], df=self.df[genes])
 
 
 class Prior(NamedTuple):
     squares: np.ndarray
-    df: float
+    df: np.ndarray
     #: Of the gene's other variance, to which the prior is proportional.
     power: float
 
 
 def reml(squares: np.ndarray, loads: np.ndarray, df: np.ndarray, least_ratio: float = 0.0) -> Variances:
-    """From each gene's sums of squares by stratum. By default var(u) is at least 0, as in lme4."""
-    total, shares = df.sum(), loads / loads.max()
-    sums = np.maximum(squares, ROUNDING).T.copy()
+    """From each gene's sums of squares by stratum, with `df` for all genes or for each.
+
+    By default var(u) is at least 0, as in lme4.
+    """
+    df = np.broadcast_to(df, squares.shape)
+    sums, degrees = np.maximum(squares, ROUNDING).T.copy(), df.T.copy()
+    total, shares = degrees.sum(axis=0), loads / loads.max()
     grid = np.arange(np.log1p(least_ratio * loads.max()), GRID_END, GRID_STEP)
-    spread = 1 + np.expm1(grid)[:, None] * shares
-    # The deviance's exponential has the same minimum, and needs no logarithm for each gene.
-    weights = np.exp(np.log(spread) @ df / total)[:, None] / spread
-    at = grid[(sums.T @ weights.T).argmin(axis=1)]
+    spread = 1 + shares[:, None] * np.expm1(grid)
+    deviance = np.log(sums.T @ (1 / spread))
+    deviance += (degrees / total).T @ np.log(spread)
+    at = grid[deviance.argmin(axis=1)]
     low, high = np.maximum(at - GRID_STEP, grid[0]), at + GRID_STEP
     for _ in range(NEWTON_STEPS):
         grown = shares[:, None] * np.exp(at)
@@ -70,8 +70,9 @@ def reml(squares: np.ndarray, loads: np.ndarray, df: np.ndarray, least_ratio: fl
         rate, parts = grown * inverse, sums * inverse
         parts /= parts.sum(axis=0)
         mean, mean_square = (parts * rate).sum(axis=0), (parts * rate * rate).sum(axis=0)
-        slope = df @ rate - total * mean
-        bend = slope - df @ (rate * rate) + total * (2 * mean_square - mean * mean)
+        weighted = degrees * rate
+        slope = weighted.sum(axis=0) - total * mean
+        bend = slope - (weighted * rate).sum(axis=0) + total * (2 * mean_square - mean * mean)
         at = np.clip(at - slope / np.maximum(bend, 1e-12), low, high)
     ratio = np.expm1(at) / loads.max()
     return Variances((sums / (1 + loads[:, None] * ratio)).sum(axis=0) / total, ratio, loads, df)
@@ -85,44 +86,37 @@ def moderated_reml(squares: np.ndarray, strata: Strata, abundance: np.ndarray) -
     """
     between_df = strata.df[1:].sum()
     own = (squares[:, 0], strata.df[0]), (squares[:, 1:].sum(axis=1), between_df)
-    within, between = _prior(own[0], own[1], abundance), _prior(own[1], own[0], abundance, by_strong=True)
+    within, between = _prior(own[0], own[1], abundance), _prior(own[1], own[0], abundance)
     variances = reml(
         np.column_stack([squares, within.squares, between.squares]),
         np.append(strata.loads, [0.0, strata.loads @ strata.df / between_df]),
-        np.append(strata.df, [within.df, between.df]),
+        np.column_stack([np.broadcast_to(strata.df, squares.shape), within.df, between.df]),
         (LEAST_SHARE - 1) / strata.largest,
     )
     return variances._replace(overlap=min((within.power * between.power) ** 0.5, 1.0))
 
 
-def _prior(own: Squares, other: Squares, abundance: np.ndarray, *, by_strong: bool = False) -> Prior:
+def _prior(own: Squares, other: Squares, abundance: np.ndarray) -> Prior:
     """A trend in abundance, times a power of the gene's variance in the other stratum.
 
     A gene that is noisy in one stratum tends to be noisy in the other, and the two are measured independently. How far
     that holds is learnt from the genes, so the prior ranges from one correlation for all genes to none at all.
-
-    Subjects differ in a way of its own for each strong gene, whereas weak genes all show counting noise. With
-    `by_strong`, the prior weighs no more than the strong genes bear out, since a heavier one gives them false calls.
     """
     squares, df = own
     scale, power, varies = np.ones(len(squares)), 0.0, np.minimum(squares, other[0]) > ROUNDING
     if varies.sum() >= FEWEST_GENES:
-        trend = natural_spline(abundance, abundance[varies])
-        hint = np.log(_posterior(*other, abundance)[0])
-        hint -= trend @ np.linalg.lstsq(trend[varies], hint[varies])[0]
-        power = max(hint[varies] @ np.log(squares[varies]) / max(hint[varies] @ hint[varies], ROUNDING), 0.0)
+        of_other = _moderated(*other, abundance)
+        hint = np.log(of_other.variances / of_other.prior)
+        hint -= local_mean(hint[varies], abundance[varies], abundance)
+        logs = np.log(squares[varies])
+        logs -= local_mean(logs, abundance[varies], abundance[varies])
+        power = max(hint[varies] @ logs / max(hint[varies] @ hint[varies], ROUNDING), 0.0)
         scale = np.exp(power * hint)
-    posterior, prior_df = _posterior(squares / scale, df, abundance)
-    own_df = np.where(squares / scale > ROUNDING, df, 0.0)
-    prior_squares = np.maximum(scale * posterior * (prior_df + own_df) - squares, 0)
-    if by_strong and varies.sum() * STRONG_SHARE >= FEWEST_GENES:
-        strong = abundance >= np.quantile(abundance[varies], 1 - STRONG_SHARE)
-        kept = min(_posterior((squares / scale)[strong], df, abundance[strong])[1] / prior_df, 1.0)
-        return Prior(kept * prior_squares, kept * prior_df, power)
-    return Prior(prior_squares, prior_df, power)
+    moderated = _moderated(squares / scale, df, abundance)
+    prior_df = moderated.df - np.where(squares / scale > ROUNDING, df, 0.0)
+    return Prior(scale * moderated.prior * prior_df, prior_df, power)
 
 
-def _posterior(squares: np.ndarray, df: float, abundance: np.ndarray) -> tuple[np.ndarray, float]:
+def _moderated(squares: np.ndarray, df: float, abundance: np.ndarray) -> Moderated:
     # A gene that does not vary says nothing about the others.
-    posterior, prior_df = moderate(squares, np.where(squares > ROUNDING, df, 0.0), abundance)
-    return posterior, min(prior_df, MOST_PRIOR_DF)
+    return moderate_locally(squares / df, np.where(squares > ROUNDING, df, 0.0), abundance)
