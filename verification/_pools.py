@@ -25,7 +25,7 @@ POOLS = {
     "melanoma on treatment": ("melanoma", "visit == 'On'"),
     "GTEx heart": ("gtex", "tissue == 'heart'"),
 }
-#: The default test was tuned on the first two, and made more cautious after a run on the next two. The rest are unseen.
+#: The default test was tuned on the first two, and later on the next two as well. The rest played no part in it.
 MAIN, UNSEEN = list(POOLS)[:4], list(POOLS)[4:]
 SIZES = (3, 5, 10, 20)
 WITH_EFFECTS, NULL = 30, 15

@@ -43,7 +43,7 @@ def level_marks(where, cells):
 
 
 def power_mark(where, cells, wanted):
-    """The gain over voom is `wanted` of the four pools together. Yeast leaves no room for it: voom finds nine in ten."""
+    """`wanted` is for the four pools together. Yeast leaves little room for a gain: voom finds nine in ten."""
     mean, wanted = cells.mean(), wanted if where == EVERY_POOL else 1
     ratio = mean["power"] / mean["voom power"]
     shown = f"{mean['power']:.3f}, {ratio:.2f}x voom's {mean['voom power']:.3f}"
