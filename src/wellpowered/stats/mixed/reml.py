@@ -11,8 +11,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from wellpowered.stats.bins import Bins
 from wellpowered.stats.mixed.strata import Strata
-from wellpowered.stats.moderation import Moderated, local_mean, moderate_locally
+from wellpowered.stats.moderation import Moderated, moderate_locally
 
 #: The search runs over log(1 + ratio * the largest load): first on a grid, then by Newton's method within one step.
 GRID_STEP, GRID_END, NEWTON_STEPS = 0.25, 16.0, 4
@@ -107,9 +108,9 @@ def _prior(own: Squares, other: Squares, abundance: np.ndarray) -> Prior:
     if varies.sum() >= FEWEST_GENES:
         of_other = _moderated(*other, abundance)
         hint = np.log(of_other.variances / of_other.prior)
-        hint -= local_mean(hint[varies], abundance[varies], abundance)
-        logs = np.log(squares[varies])
-        logs -= local_mean(logs, abundance[varies], abundance[varies])
+        bins, logs = Bins(abundance[varies]), np.log(squares[varies])
+        hint -= bins.smooth(hint[varies], abundance)
+        logs -= bins.smooth(logs)
         power = max(hint[varies] @ logs / max(hint[varies] @ hint[varies], ROUNDING), 0.0)
         scale = np.exp(power * hint)
     moderated = _moderated(squares / scale, df, abundance)

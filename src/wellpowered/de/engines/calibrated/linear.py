@@ -15,7 +15,8 @@ import numpy as np
 
 from wellpowered.de.engines.calibrated.means import Means, fitted_means, over_blocks, row_means
 from wellpowered.de.engines.calibrated.weighted import Space
-from wellpowered.stats.moderation import Moderated, local_mean, moderate_locally
+from wellpowered.stats.bins import Bins
+from wellpowered.stats.moderation import Moderated, moderate_locally
 
 OFFSET_SHARE, OFFSET_READS = 0.25, 1.0
 #: A sample that the null model gives under this share of the gene's mean count, or of one read, shows no variance.
@@ -108,7 +109,7 @@ class Linearisation:
         block, abundance = self.block(rows), np.log(self.fit.base_mean)
         errors = (block.errors - self.null.fitted(block.errors, block.weights)) * np.sqrt(block.weights)
         own = row_means(errors * errors * errors) / (row_means(errors * errors) + 1e-12) ** 1.5
-        return local_mean(own[:, 0], abundance[rows], abundance)
+        return Bins(abundance[rows]).smooth(own[:, 0], abundance)
 
     def _quality(self) -> np.ndarray:
         rows = pilot_genes(self.fit)

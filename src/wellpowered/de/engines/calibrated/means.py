@@ -9,9 +9,10 @@ from scipy import special
 from wellpowered.core.threads import Progress, serial_blas, thread_map
 from wellpowered.de.engines.calibrated.weighted import Space
 from wellpowered.de.engines.tested import spread_out
+from wellpowered.stats.bins import Bins
 from wellpowered.stats.genewise import gene_blocks, rows_of
 from wellpowered.stats.least_squares import estimator
-from wellpowered.stats.moderation import abundance_bins, moderate_locally
+from wellpowered.stats.moderation import moderate_locally
 
 #: Half a read for each coefficient makes the log of a small count nearly unbiased, and keeps that of none finite.
 PRIOR_READS = 0.5
@@ -129,7 +130,7 @@ def fit_means(
 
 def _typical(abundance: np.ndarray, dispersions: np.ndarray) -> np.ndarray:
     """A running median. Weak genes show little of their dispersion, which is taken to be no less than others have."""
-    bins = abundance_bins(abundance)
-    places, medians = (np.array([np.median(values[each]) for each in bins]) for values in (abundance, dispersions))
-    medians = np.maximum(medians, max(np.median(medians[len(bins) // 2 :]) / 2, SMALLEST_TREND))
-    return np.exp(np.interp(abundance, places, np.log(medians)))
+    bins = Bins(abundance)
+    medians = bins.medians(dispersions)
+    of_strong = np.median(medians[bins.places >= min(np.median(abundance), bins.places[-1])])
+    return np.exp(bins.curve(np.log(np.maximum(medians, max(of_strong / 2, SMALLEST_TREND)))))
