@@ -36,12 +36,19 @@ def with_depths(kept):
     return make
 
 
+def one_way(values, share, rng):
+    """A quarter of the genes go up, and none down."""
+    study, truth = deal(values, 5, 5, 0.0, rng), np.abs(_pools.effects(len(values), 2.5 * share, rng))
+    return study._replace(counts=thinned(study.counts, np.outer(truth, study.group), rng), truth=truth)
+
+
 DESIGNS = {
     "2 v 2": lambda values, share, rng: deal(values, 2, 2, share, rng),
     "3 v 9": lambda values, share, rng: deal(values, 3, min(9, values.shape[1] - 3), share, rng),
     "unbalanced batch in the design": with_batch,
     "depths spread tenfold": with_depths(lambda rng: rng.permutation(np.geomspace(0.1, 1, 10))),
     "one group a tenth as deep": with_depths(lambda _: np.repeat([1, 0.1], 5)),
+    "a quarter of the genes go up, and none down": one_way,
 }
 
 

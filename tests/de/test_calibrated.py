@@ -329,3 +329,17 @@ def test_the_few_strong_genes_of_a_small_sparse_table_keep_their_level(is_repeat
         found = testing.test_contrast(means, question, subjects=subjects if is_repeated else None)
         strong.extend(found.pvalue[mean[:, 0] > 50])
     assert np.mean(np.array(strong) < 0.01) < 0.017
+
+
+def test_changes_that_all_go_one_way_do_not_move_the_other_genes():
+    truth = np.where(np.arange(GENES) < 0.3 * GENES, 1.5, 0.0)
+    counts, sheet = two_groups(8, truth, dispersion=0.02, mean=500)
+    fit = wp.de.fit(counts, sheet, "~ group")
+    table, joint = wp.de.test(fit), wp.de.test(fit, reduced="~ 1")
+    assert abs(table["log2FoldChange"][truth == 0].mean()) < 0.015
+    assert table["log2FoldChange"][truth > 0].mean() == pytest.approx(1.5, abs=0.02)
+    assert max((each["pvalue"][truth == 0] < 0.05).mean() for each in (table, joint)) < 0.065
+    assert "More genes go up than down" in wp.checks(table)["message"].str.cat()
+    as_given = wp.de.test(wp.de.fit(counts, sheet, "~ group", size_factors=fit.size_factors))
+    assert as_given["log2FoldChange"][truth == 0].mean() < -0.05
+    np.testing.assert_allclose(table["baseMean"], as_given["baseMean"])

@@ -19,6 +19,7 @@ FEW_DEGREES_OF_FREEDOM = 8
 #: A sample is very shallow under this share of the median size factor.
 SHALLOW = 0.1
 GENES_JUDGED = 300
+NOTED_SHIFT = 0.05
 #: Lenient, as a factor that is missed costs more than a note that was not needed.
 FACTOR_LEVEL = 0.2
 TEST_RAW_COUNTS = "with the batch in the design, as in '~ batch + condition'; for unknown batches, with hidden='auto'"
@@ -125,3 +126,13 @@ def notes_on_filter(table: pd.DataFrame) -> list[str]:
     if not low:
         return []
     return [f"No padj is given for {plural(low, 'gene')} with a mean under {float(f'{threshold:.3g}'):,g}."]
+
+
+def notes_on_shift(shift: float) -> list[str]:
+    if abs(shift) < NOTED_SHIFT:
+        return []
+    more, fewer = ("up", "down") if shift > 0 else ("down", "up")
+    return [
+        f"More genes go {more} than {fewer}, which biases size factors."
+        f" Log2 fold changes were moved by {shift:+.2f}, so that unchanged genes centre on 0."
+    ]

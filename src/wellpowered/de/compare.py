@@ -11,7 +11,7 @@ from wellpowered.core.results import with_checks
 from wellpowered.core.threads import resolve_threads
 from wellpowered.data.contrasts import Comparison, Levels, resolve
 from wellpowered.data.design import Design, build_design
-from wellpowered.de.cautions import judge_factors_along, judge_hidden, judge_test, notes_on_filter
+from wellpowered.de.cautions import judge_factors_along, judge_hidden, judge_test, notes_on_filter, notes_on_shift
 from wellpowered.de.engines.calibrated.shrinkage import shrink_estimates
 from wellpowered.de.engines.calibrated.testing import test_contrast
 from wellpowered.de.engines.tested import ALTERNATIVES, DEFAULT, TESTS, Question, Tested
@@ -100,6 +100,7 @@ def test(
         alternative=alternative,
         alpha=alpha,
         independent_filtering=independent_filtering,
+        may_recentre=fit.may_recentre,
     )
     tested = _answer(fit, question, test, cutoff, threads)
     columns = {
@@ -143,7 +144,7 @@ def test(
         judged += [*fit.judge_model(), *judge_test(test, int(unstable_calls), fit.residual_df)]
         judged += judge_hidden(test, fit.hidden)
         notes += [note for note in fit.notes_on_model() if note not in notes]
-    return with_checks(table, judged, [*notes, *notes_on_filter(table)])
+    return with_checks(table, judged, [*notes, *notes_on_filter(table), *notes_on_shift(tested.shift)])
 
 
 def _answer(fit: Fit, question: Question, test: str, cooks_cutoff: float | None, threads: int) -> Tested:

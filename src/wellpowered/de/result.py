@@ -136,6 +136,11 @@ class Fit(Result, kind="de.Fit"):
         return pd.DataFrame(columns | {"dispOutlier": False, "maxCooks": np.nan, "replaced": False}, self.gene_names)
 
     @property
+    def may_recentre(self) -> bool:
+        """Whether the size factors rest on most genes being unchanged, and not on what the user knows."""
+        return self.settings["size_factors"] in ("ratio", "poscounts") and not self.settings["control_genes"]
+
+    @property
     def residual_df(self) -> int:
         return len(self.samples) - self.with_hidden(self.design.matrix).shape[1]
 

@@ -78,7 +78,7 @@ def _test_counts(table: Table, covariates: np.ndarray | None = None, counts: np.
     counts = table.counts if counts is None else counts
     matrix = table.model if covariates is None else np.column_stack([table.model, covariates])
     factors, groups = estimate(counts).factors, tuple(table.layout.group == code for code in (0, 1))
-    question = Question(np.eye(matrix.shape[1])[1], groups=groups, alpha=table.alpha)
+    question = Question(np.eye(matrix.shape[1])[1], groups=groups, alpha=table.alpha, may_recentre=True)
     tested = test_counts(counts, matrix, question, table.test, factors)
     values = log_counts(counts, factors) if covariates is None else table.without(covariates)
     return Answer(tested.log2_fold_change, tested.pvalue, tested.padj, values)

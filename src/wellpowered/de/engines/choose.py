@@ -13,7 +13,8 @@ def test_counts(
 ) -> Tested:
     """Fit counts (genes, samples) and answer the question, on one thread. Nothing is checked."""
     counts = np.ascontiguousarray(counts, np.float64)
-    factors = estimate(counts).factors if factors is None else factors
+    if factors is None:
+        factors, question = estimate(counts).factors, question._replace(may_recentre=True)
     if test == DEFAULT:
         return test_contrast(fit_means(counts, matrix, factors), question)
     from wellpowered.de.engines.deseq2.model import fit_model

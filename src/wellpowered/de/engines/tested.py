@@ -42,6 +42,8 @@ class Question(NamedTuple):
     alternative: str = "greaterAbs"
     alpha: float = 0.1
     independent_filtering: bool = True
+    #: Whether the size factors came from the ratios of all genes, so that the default test may recentre them.
+    may_recentre: bool = False
 
 
 class Tested(NamedTuple):
@@ -59,6 +61,8 @@ class Tested(NamedTuple):
     filter_threshold: float
     #: The ends of the 95% interval of the log2 fold change, from the default test alone.
     interval: tuple[np.ndarray, np.ndarray] | None = None
+    #: What recentring added to every log2 fold change.
+    shift: float = 0.0
 
     def status(self) -> np.ndarray:
         words = np.empty(1 << len(STATUSES), object)

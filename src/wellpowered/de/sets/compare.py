@@ -13,6 +13,7 @@ from wellpowered.core.threads import resolve_threads
 from wellpowered.data.contrasts import Comparison, Levels
 from wellpowered.data.tables import TableLike
 from wellpowered.de.compare import test
+from wellpowered.de.engines.calibrated.centring import recentred
 from wellpowered.de.questions import ask
 from wellpowered.de.result import Fit, check_fit
 from wellpowered.de.sets.members import Members, Sets, find_members
@@ -98,6 +99,8 @@ def compare_sets(
         weights=np.pad(hypothesis.weights, (0, means.matrix.shape[1] - len(hypothesis.weights))),
         reduced=None if hypothesis.reduced is None else fit.with_hidden(hypothesis.reduced),
     )
+    if fit.may_recentre:
+        means = recentred(means, hypothesis.spaces()[0])
     answer = test_sets(means, counted, hypothesis, threads)
     if by_gene is None:
         with quiet():

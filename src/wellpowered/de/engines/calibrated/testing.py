@@ -7,6 +7,7 @@ from scipy import special
 
 from wellpowered.core.threads import serial_blas
 from wellpowered.de.engines.calibrated.adjustment import weighted_padj
+from wellpowered.de.engines.calibrated.centring import recentred
 from wellpowered.de.engines.calibrated.hidden import quality_without_factors
 from wellpowered.de.engines.calibrated.linear import Linearisation, pilot_genes
 from wellpowered.de.engines.calibrated.means import Means, over_blocks
@@ -61,9 +62,11 @@ def test_contrast(
 
     The last `hidden` columns of the design are estimated factors. Nothing is checked.
     """
-    reader = estimator(fit.matrix) @ question.weights
+    reader, null, plain = estimator(fit.matrix) @ question.weights, without(fit.matrix, question.weights), fit
+    if question.may_recentre:
+        fit = recentred(fit, null if question.reduced is None else question.reduced)
     quality = quality_without_factors(fit, question.weights, hidden) if hidden else None
-    how = Linearisation(fit, without(fit.matrix, question.weights), quality)
+    how = Linearisation(fit, null, quality)
     if subjects is None:
         score = _score(how, reader, threads)
     else:
@@ -124,6 +127,7 @@ def test_contrast(
         flags=as_flags(marks),
         filter_threshold=0.0,
         interval=(fit.spread(np.minimum(lower, change)), fit.spread(np.maximum(upper, change))),
+        shift=float((fit.coefficients[0] - plain.coefficients[0]) @ question.weights / LOG2),
     )
 
 
