@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellpowered.de.engines.calibrated.means import Means, fitted_means, over_blocks, row_means
+from wellpowered.de.engines.calibrated.means import Means, fitted_means, over_blocks, padding, row_means
 from wellpowered.de.engines.calibrated.weighted import Space
 from wellpowered.stats.bins import Bins
 from wellpowered.stats.moderation import Moderated, moderate_locally
@@ -21,6 +21,10 @@ from wellpowered.stats.moderation import Moderated, moderate_locally
 OFFSET_SHARE, OFFSET_READS = 0.25, 1.0
 #: A sample that the null model gives under this share of the gene's mean count, or of one read, shows no variance.
 SILENT = 0.3
+#: Nor does one whose mean is little more than its padding, such as each of a pair with no read in either sample.
+UNSEEN = 1.25
+#: Weight on such samples would dilute the variance of those with counts. A trace keeps the equations solvable.
+SILENT_WEIGHT = 1e-4
 MOST_PILOT_GENES, PILOT_READS = 2000, 5.0
 #: Sample weights are pulled to 1 as if by this many more genes.
 PRIOR_GENES = 50
@@ -39,6 +43,19 @@ class Linear(NamedTuple):
     moderated: Moderated
 
 
+class Spread(NamedTuple):
+    """What the moderation needs of each gene."""
+
+    #: The weighted sum of squares that the full model leaves.
+    residual: np.ndarray
+    #: The residual degrees of freedom that samples without counts take away.
+    lost_df: np.ndarray
+    #: Values level off, so a gene that changes much has less variance than it would have had, by this factor.
+    shrunk: np.ndarray
+    #: The variance that counting alone would give.
+    counting: np.ndarray
+
+
 class Block(NamedTuple):
     """Some genes round their means under the null model."""
 
@@ -47,12 +64,15 @@ class Block(NamedTuple):
     #: The values less the log of the means.
     errors: np.ndarray
     weights: np.ndarray
-    #: The residual degrees of freedom that samples without counts take away.
-    lost_df: np.ndarray
     #: The normalised means under the full model.
     fitted: np.ndarray
-    #: Values level off, so a gene that changes much has less variance than it would have had, by this factor.
+    #: As in `Spread`.
+    lost_df: np.ndarray
     shrunk: np.ndarray
+    counting: np.ndarray
+
+    def spread(self, residual: np.ndarray) -> Spread:
+        return Spread(residual, self.lost_df, self.shrunk, self.counting)
 
     @property
     def noiseless(self) -> np.ndarray:
@@ -80,15 +100,20 @@ class Linearisation:
         # Counting noise lowers the mean of a log, and more so in shallow samples. This term gives that back.
         shifted += 0.5 * per_read * normalised / shifted
         errors = np.log(shifted / centre) * (centre / means)
-        weights = self.quality / (per_read / means + self.fit.trend[rows, None])
+        noise = per_read / means
+        weights = self.quality / (noise + self.fit.trend[rows, None])
         if self.null.rank > 1:
-            is_silent = (normalised == 0) & (means < SILENT * np.minimum(row_means(means), per_read))
-            lost_df = is_silent @ (1 - self.full.leverage)
+            least = np.maximum(SILENT * np.minimum(row_means(means), per_read), UNSEEN * padding(factors, self.null))
+            is_silent = (normalised == 0) & (means < least)
+            lost_df = is_silent @ (1 - self.null.leverage)
+            weights[is_silent] *= SILENT_WEIGHT
         else:
             lost_df = np.zeros(len(means))
         fitted = self.fit.fitted(rows)
         slopes = fitted / means * centre / (fitted + offsets)
-        return Block(means, offsets, errors, weights, lost_df, fitted, row_means(slopes * slopes)[:, 0].clip(0.25, 1))
+        shrunk = row_means(slopes * slopes)[:, 0].clip(0.25, 1)
+        counting = np.einsum("ij,ij,ij->i", weights, weights, noise) / np.einsum("ij->i", weights)
+        return Block(means, offsets, errors, weights, fitted, lost_df, shrunk, counting)
 
     def squares(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """The sums of squares that the full model fits beyond the null model, and that it leaves."""
@@ -98,10 +123,12 @@ class Linearisation:
         gained, left = (np.einsum("ij,ij,ij->i", block.weights, each, each) for each in (gain, errors))
         return gained, left
 
-    def moderate(self, residual: np.ndarray, lost_df: np.ndarray, shrunk: np.ndarray) -> tuple[np.ndarray, Moderated]:
-        df = np.maximum(self.df - lost_df, 0)
+    def moderate(self, spread: Spread) -> tuple[np.ndarray, Moderated]:
+        df = np.maximum(self.df - spread.lost_df, 0)
         df[df < 0.5] = 0
-        return df, moderate_locally(residual / np.maximum(df, 0.5), df, np.log(self.fit.base_mean), shrunk)
+        found = moderate_locally(spread.residual / np.maximum(df, 0.5), df, np.log(self.fit.base_mean), spread.shrunk)
+        # A few reads can tie exactly, and in so many genes at once that the prior is no guard.
+        return df, found._replace(variances=np.maximum(found.variances, spread.counting))
 
     def skewness(self) -> np.ndarray:
         """For each gene, the mean skewness of the values in genes of about its abundance."""
@@ -140,7 +167,7 @@ def linearise(fit: Means, null: np.ndarray, threads: int | None = 1) -> Linear:
 
     def work(rows: slice) -> tuple[np.ndarray, ...]:
         block = how.block(rows)
-        return np.log(block.means) + block.errors, block.weights, how.squares(block)[1], block.lost_df, block.shrunk
+        return np.log(block.means) + block.errors, block.weights, *block.spread(how.squares(block)[1])
 
     values, weights, *spread = over_blocks(work, fit.shape, threads)
-    return Linear(values, weights, *how.moderate(*spread))
+    return Linear(values, weights, *how.moderate(Spread(*spread)))

@@ -1,42 +1,78 @@
 """The default test's values in a model with a random intercept for each subject."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from wellpowered.de.engines.calibrated.linear import CLEARLY_DIFFERENT, PRIOR_GENES, Block, Linearisation, pilot_genes
+from wellpowered.de.engines.calibrated.linear import CLEARLY_DIFFERENT, MOST_PILOT_GENES, PRIOR_GENES, Block, Linearisation
 from wellpowered.de.engines.calibrated.means import over_blocks
-from wellpowered.de.engines.repeated import Effect, JointTest, RepeatedFit, fit_repeated
+from wellpowered.de.engines.repeated import Effect, RepeatedFit, fit_repeated
 from wellpowered.stats.least_squares import estimator, residuals, squares
 from wellpowered.stats.mixed.reml import ROUNDING
 from wellpowered.stats.mixed.strata import within_basis, within_subjects
 
 #: Subjects' mean weights are rounded to this step in their log. Equal ones share a stratum, which keeps the fit quick.
 WEIGHT_STEP = 0.15
+#: Mean counts. Below the first, noise is mostly that of counting; above the second, mostly that of the samples.
+CLASS_EDGES, FEWEST_IN_CLASS = (2.0, 20.0), 200
 
 
 def mixed_effect(
     how: Linearisation, weights: np.ndarray, subjects: np.ndarray, threads: int | None
 ) -> tuple[Effect, np.ndarray]:
     """The contrast, and what its estimate would be if each count were just its fitted mean."""
-    mixed, noiseless = _mixed(how, subjects, threads)
-    return mixed.effect(weights, threads), noiseless @ weights
+    values, noiseless = _values(how, threads)
+    effect = _by_class(how, values, subjects, threads, lambda mixed: mixed.effect(weights, threads))
+    return Effect(*effect), noiseless @ weights
 
 
-def mixed_joint(how: Linearisation, reduced: np.ndarray, subjects: np.ndarray, threads: int | None) -> JointTest:
-    return _mixed(how, subjects, threads)[0].against(reduced, threads)
+def mixed_joint(how: Linearisation, reduced: np.ndarray, subjects: np.ndarray, threads: int | None) -> np.ndarray:
+    """The F statistics, and their denominators' degrees of freedom."""
+
+    def ask(mixed: RepeatedFit) -> tuple[np.ndarray, ...]:
+        found = mixed.against(reduced, threads)
+        return found.stat, found.df
+
+    return _by_class(how, _values(how, threads)[0], subjects, threads, ask)
 
 
-def _mixed(how: Linearisation, subjects: np.ndarray, threads: int | None) -> tuple[RepeatedFit, np.ndarray]:
-    """The mixed model, and the least-squares coefficients of the values that the fitted means would give."""
-    fit, solve = how.fit, estimator(how.fit.matrix)
+def _values(how: Linearisation, threads: int | None) -> list[np.ndarray]:
+    """The values, and the least-squares coefficients of those that the fitted means would give."""
+    solve = estimator(how.fit.matrix)
 
     def work(rows: slice) -> tuple[np.ndarray, np.ndarray]:
         block = how.block(rows)
         damping = _damping(block)
         return block.errors * damping, (block.noiseless * damping) @ solve
 
-    values, noiseless = over_blocks(work, fit.shape, threads)
-    weights = sample_weights(values[pilot_genes(fit)], how.null.basis, how.full.basis, subjects)
-    return fit_repeated(values, fit.matrix, subjects, np.log(fit.base_mean), threads, weights), noiseless
+    return over_blocks(work, how.fit.shape, threads)
+
+
+def _by_class(
+    how: Linearisation,
+    values: np.ndarray,
+    subjects: np.ndarray,
+    threads: int | None,
+    ask: Callable[[RepeatedFit], tuple[np.ndarray, ...]],
+) -> np.ndarray:
+    """What `ask` finds, as rows. Weak genes are noisy in other samples than strong ones, so each class has its weights."""
+    fit, classes, parts = how.fit, _classes(how.fit.base_mean), []
+    for rows in classes:
+        own = values[rows]
+        weights = sample_weights(own[:: -(-len(own) // MOST_PILOT_GENES)], how.null.basis, how.full.basis, subjects)
+        parts.append(ask(fit_repeated(own, fit.matrix, subjects, np.log(fit.base_mean[rows]), threads, weights)))
+    found = np.empty((len(parts[0]), len(values)))
+    found[:, np.concatenate(classes)] = np.hstack(parts)
+    return found
+
+
+def _classes(means: np.ndarray) -> list[np.ndarray]:
+    """Genes in order of their mean count, cut at each of `CLASS_EDGES` that leaves enough on both sides."""
+    order, cuts = np.argsort(means.round(9), kind="stable"), [0]
+    for cut in np.searchsorted(means[order], CLASS_EDGES).tolist():
+        if min(cut - cuts[-1], len(means) - cut) >= FEWEST_IN_CLASS:
+            cuts.append(cut)
+    return np.split(order, cuts[1:])
 
 
 def sample_weights(values: np.ndarray, null: np.ndarray, full: np.ndarray, subjects: np.ndarray) -> np.ndarray:

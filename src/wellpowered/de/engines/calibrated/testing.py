@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from wellpowered.stats.bins import Bins
 from wellpowered.core.threads import serial_blas
 from wellpowered.de.engines.calibrated.adjustment import weighted_padj
 from wellpowered.de.engines.calibrated.centring import recentred
 from wellpowered.de.engines.calibrated.hidden import quality_without_factors
-from wellpowered.de.engines.calibrated.linear import Linearisation, pilot_genes
+from wellpowered.de.engines.calibrated.linear import Linearisation, Spread, pilot_genes
 from wellpowered.de.engines.calibrated.means import Means, over_blocks
 from wellpowered.de.engines.calibrated.mixed import mixed_effect, mixed_joint
 from wellpowered.de.engines.tested import LOG2, Question, Tested, absences, against_threshold, as_flags, without
@@ -142,16 +143,32 @@ def _score(how: Linearisation, reader: np.ndarray, threads: int | None) -> Score
     def work(rows: slice) -> tuple[np.ndarray, ...]:
         block = how.block(rows)
         fitted = how.full.fitted(block.errors, block.weights)
-        residuals = block.errors - fitted
-        residual = np.einsum("ij,ij,ij->i", block.weights, residuals, residuals)
+        squared = block.weights * (block.errors - fitted) ** 2
         # Each sample's share in the estimate, over its weight.
         shares = how.full.solve(np.broadcast_to(reader, fitted.shape), block.weights)
-        noiseless = np.einsum("ij,ij,ij->i", shares, block.weights, block.noiseless)
-        return fitted @ reader, shares @ reader, noiseless, residual, block.lost_df, block.shrunk
+        pulls = shares * block.weights
+        noiseless = np.einsum("ij,ij->i", pulls, block.noiseless)
+        pulls *= shares
+        felt = np.einsum("ij,ij->i", pulls, squared) / (pulls @ free + 1e-300)
+        return fitted @ reader, shares @ reader, noiseless, felt, *block.spread(np.einsum("ij->i", squared))
 
-    estimate, variance, noiseless, residual, lost_df, shrunk = over_blocks(work, how.fit.shape, threads)
-    moderated = how.moderate(residual, lost_df, shrunk)[1]
-    return Score(estimate, np.sqrt(variance * moderated.variances), moderated.df, noiseless)
+    free = np.maximum(1 - how.full.leverage, 0)
+    estimate, variance, noiseless, felt, *rest = over_blocks(work, how.fit.shape, threads)
+    spread = Spread(*rest)
+    df, moderated = how.moderate(spread)
+    variance *= moderated.variances * _unevenness(felt * df, spread.residual, np.log(how.fit.base_mean))
+    return Score(estimate, np.sqrt(variance), moderated.df, noiseless)
+
+
+def _unevenness(felt: np.ndarray, residual: np.ndarray, abundance: np.ndarray) -> np.ndarray | float:
+    """A factor on the variances, where the samples that count most in the estimate scatter more than their weights say.
+
+    `felt` is the residual sum of squares as those samples show it. One gene shows little, so like genes are pooled.
+    """
+    use = (felt > 0) & (residual > 1e-12)
+    if not use.any():
+        return 1.0
+    return np.maximum(Bins(abundance[use]).smooth(felt[use] / residual[use], abundance), 1)
 
 
 def _tail_allowance(how: Linearisation, reader: np.ndarray, stat: np.ndarray) -> np.ndarray | float:
@@ -168,15 +185,15 @@ def _tail_allowance(how: Linearisation, reader: np.ndarray, stat: np.ndarray) ->
 
 def _joint(how: Linearisation, reduced: np.ndarray, subjects: np.ndarray | None, threads: int | None) -> Joint:
     if subjects is not None:
-        found = mixed_joint(how, reduced, subjects, threads)
-        return Joint(found.stat, found.df)
+        return Joint(*mixed_joint(how, reduced, subjects, threads))
 
     def work(rows: slice) -> tuple[np.ndarray, ...]:
         block = how.block(rows)
-        return *how.squares(block), block.lost_df, block.shrunk
+        gained, left = how.squares(block)
+        return gained, *block.spread(left)
 
-    gained, residual, lost_df, shrunk = over_blocks(work, how.fit.shape, threads)
-    moderated = how.moderate(residual, lost_df, shrunk)[1]
+    gained, *spread = over_blocks(work, how.fit.shape, threads)
+    moderated = how.moderate(Spread(*spread))[1]
     return Joint(gained / (how.full.rank - how.null.rank) / moderated.variances, moderated.df)
 
 
