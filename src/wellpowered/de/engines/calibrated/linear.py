@@ -25,6 +25,8 @@ SILENT = 0.3
 UNSEEN = 1.25
 #: Weight on such samples would dilute the variance of those with counts. A trace keeps the equations solvable.
 SILENT_WEIGHT = 1e-4
+#: A gene whose reads lie in a smaller share of the pairs or batches is unlike others of its mean, and is trusted less.
+FULL_COVERAGE = 0.75
 MOST_PILOT_GENES, PILOT_READS = 2000, 5.0
 #: Sample weights are pulled to 1 as if by this many more genes.
 PRIOR_GENES = 50
@@ -54,6 +56,8 @@ class Spread(NamedTuple):
     shrunk: np.ndarray
     #: The variance that counting alone would give.
     counting: np.ndarray
+    #: The effective share of the samples that carry the gene's weight.
+    coverage: np.ndarray
 
 
 class Block(NamedTuple):
@@ -70,9 +74,10 @@ class Block(NamedTuple):
     lost_df: np.ndarray
     shrunk: np.ndarray
     counting: np.ndarray
+    coverage: np.ndarray
 
     def spread(self, residual: np.ndarray) -> Spread:
-        return Spread(residual, self.lost_df, self.shrunk, self.counting)
+        return Spread(residual, self.lost_df, self.shrunk, self.counting, self.coverage)
 
     @property
     def noiseless(self) -> np.ndarray:
@@ -102,18 +107,18 @@ class Linearisation:
         errors = np.log(shifted / centre) * (centre / means)
         noise = per_read / means
         weights = self.quality / (noise + self.fit.trend[rows, None])
+        fitted, lost_df, coverage = self.fit.fitted(rows), np.zeros(len(means)), np.ones(len(means))
         if self.null.rank > 1:
             least = np.maximum(SILENT * np.minimum(row_means(means), per_read), UNSEEN * padding(factors, self.null))
-            is_silent = (normalised == 0) & (means < least)
+            is_silent = (normalised == 0) & (means < least) & (fitted < 2 * least)
             lost_df = is_silent @ (1 - self.null.leverage)
             weights[is_silent] *= SILENT_WEIGHT
-        else:
-            lost_df = np.zeros(len(means))
-        fitted = self.fit.fitted(rows)
+            free = np.maximum(1 - self.full.leverage, 1e-9)
+            coverage = (weights @ free) ** 2 / ((weights * weights) @ free * free.sum())
         slopes = fitted / means * centre / (fitted + offsets)
         shrunk = row_means(slopes * slopes)[:, 0].clip(0.25, 1)
         counting = np.einsum("ij,ij,ij->i", weights, weights, noise) / np.einsum("ij->i", weights)
-        return Block(means, offsets, errors, weights, fitted, lost_df, shrunk, counting)
+        return Block(means, offsets, errors, weights, fitted, lost_df, shrunk, counting, coverage)
 
     def squares(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
         """The sums of squares that the full model fits beyond the null model, and that it leaves."""
@@ -127,8 +132,10 @@ class Linearisation:
         df = np.maximum(self.df - spread.lost_df, 0)
         df[df < 0.5] = 0
         found = moderate_locally(spread.residual / np.maximum(df, 0.5), df, np.log(self.fit.base_mean), spread.shrunk)
+        share = np.minimum(spread.coverage / FULL_COVERAGE, 1)
+        trusted = np.clip(share * (self.df + 1) - 1, 0, df) + share * share * (found.df - df)
         # A few reads can tie exactly, and in so many genes at once that the prior is no guard.
-        return df, found._replace(variances=np.maximum(found.variances, spread.counting))
+        return df, Moderated(np.maximum(found.variances, spread.counting), np.maximum(trusted, 1), found.prior)
 
     def skewness(self) -> np.ndarray:
         """For each gene, the mean skewness of the values in genes of about its abundance."""
