@@ -42,6 +42,13 @@ def one_way(values, share, rng):
     return study._replace(counts=thinned(study.counts, np.outer(truth, study.group), rng), truth=truth)
 
 
+def noisier_few(values, share, rng):
+    """The small group's counts get a further coefficient of variation of 35%."""
+    study = deal(values, 3, min(9, values.shape[1] - 3), share, rng)
+    kept = 0.3 * np.where(study.group == 0, rng.gamma(8, 1 / 8, study.counts.shape), 1)
+    return study._replace(counts=rng.binomial(study.counts, np.minimum(kept, 1)))
+
+
 DESIGNS = {
     "2 v 2": lambda values, share, rng: deal(values, 2, 2, share, rng),
     "3 v 9": lambda values, share, rng: deal(values, 3, min(9, values.shape[1] - 3), share, rng),
@@ -49,6 +56,7 @@ DESIGNS = {
     "depths spread tenfold": with_depths(lambda rng: rng.permutation(np.geomspace(0.1, 1, 10))),
     "one group a tenth as deep": with_depths(lambda _: np.repeat([1, 0.1], 5)),
     "a quarter of the genes go up, and none down": one_way,
+    "3 v 9, and the three vary more": noisier_few,
 }
 
 

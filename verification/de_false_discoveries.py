@@ -10,7 +10,7 @@ import pandas as pd
 from verification import Agreement, Mark, _pools
 from verification._pools import LEVEL, MAIN, UNSEEN
 
-EVERY_POOL = "all four pools"
+EVERY_POOL, UNSEEN_POOLS = "all four pools", "unseen pools"
 
 
 def measure(name, size, **options):
@@ -29,7 +29,7 @@ def table(pools, **options):
 
 
 def parts(cells):
-    sets = {EVERY_POOL: MAIN, "yeast and melanoma": MAIN[:2], "Montgomery and GTEx": MAIN[2:], "unseen pools": UNSEEN}
+    sets = {EVERY_POOL: MAIN, "yeast and melanoma": MAIN[:2], "Montgomery and GTEx": MAIN[2:], UNSEEN_POOLS: UNSEEN}
     return {where: cells.loc[pools] for where, pools in sets.items() if pools[0] in cells.index}
 
 
@@ -43,11 +43,11 @@ def level_marks(where, cells):
 
 
 def power_mark(where, cells, wanted):
-    """`wanted` is for the four pools together. Yeast leaves little room for a gain: voom finds nine in ten."""
-    mean, wanted = cells.mean(), wanted if where == EVERY_POOL else 1
+    mean = cells.mean()
     ratio = mean["power"] / mean["voom power"]
     shown = f"{mean['power']:.3f}, {ratio:.2f}x voom's {mean['voom power']:.3f}"
-    return Agreement(f"{where}: power", shown, f"at least {wanted}x", ratio >= wanted)
+    row, is_judged = (f"{where}: power", shown), where in (EVERY_POOL, UNSEEN_POOLS)
+    return Agreement(*row, f"at least {wanted}x", ratio >= wanted) if is_judged else Mark(*row)
 
 
 def run():

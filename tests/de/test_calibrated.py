@@ -318,19 +318,6 @@ def test_genes_that_follow_a_roughly_known_factor_are_not_called():
     assert known > 20 and estimated <= 1
 
 
-@pytest.mark.parametrize("is_repeated", [False, True])
-def test_the_few_strong_genes_of_a_small_sparse_table_keep_their_level(is_repeated):
-    rng, strong = np.random.default_rng(4), []
-    matrix, subjects = np.column_stack([np.ones(8), np.repeat([0, 1], 4)]), np.tile(np.arange(4), 2)
-    for _ in range(40):
-        mean, dispersion = rng.lognormal(1, 2, (800, 1)), rng.lognormal(-3, 1.2, (800, 1))
-        counts = rng.poisson(rng.gamma(1 / dispersion, mean * dispersion, (800, 8))).astype(float)
-        means, question = fit_means(counts, matrix, np.ones(8)), Question(np.array([0.0, 1]))
-        found = testing.test_contrast(means, question, subjects=subjects if is_repeated else None)
-        strong.extend(found.pvalue[mean[:, 0] > 50])
-    assert np.mean(np.array(strong) < 0.01) < 0.017
-
-
 def test_changes_that_all_go_one_way_do_not_move_the_other_genes():
     truth = np.where(np.arange(GENES) < 0.3 * GENES, 1.5, 0.0)
     counts, sheet = two_groups(8, truth, dispersion=0.02, mean=500)

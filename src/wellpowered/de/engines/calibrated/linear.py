@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellpowered.de.engines.calibrated.means import Means, fitted_means, over_blocks, padding, row_means
+from wellpowered.de.engines.calibrated.means import Means, fitted_means, over_blocks, row_means
 from wellpowered.de.engines.calibrated.weighted import Space
 from wellpowered.stats.bins import Bins
 from wellpowered.stats.moderation import Moderated, moderate_locally
@@ -21,10 +21,8 @@ from wellpowered.stats.moderation import Moderated, moderate_locally
 OFFSET_SHARE, OFFSET_READS = 0.25, 1.0
 #: A sample that the null model gives under this share of the gene's mean count, or of one read, shows no variance.
 SILENT = 0.3
-#: Nor does one whose mean is little more than its padding, such as each of a pair with no read in either sample.
-UNSEEN = 1.25
-#: Weight on such samples would dilute the variance of those with counts. A trace keeps the equations solvable.
-SILENT_WEIGHT = 1e-4
+#: Weight on a pair or batch with no read would dilute the variance of the rest. A trace keeps the equations solvable.
+UNSEEN_WEIGHT = 1e-4
 #: A gene whose reads lie in a smaller share of the pairs or batches is unlike others of its mean, and is trusted less.
 FULL_COVERAGE = 0.75
 MOST_PILOT_GENES, PILOT_READS = 2000, 5.0
@@ -109,10 +107,10 @@ class Linearisation:
         weights = self.quality / (noise + self.fit.trend[rows, None])
         fitted, lost_df, coverage = self.fit.fitted(rows), np.zeros(len(means)), np.ones(len(means))
         if self.null.rank > 1:
-            least = np.maximum(SILENT * np.minimum(row_means(means), per_read), UNSEEN * padding(factors, self.null))
-            is_silent = (normalised == 0) & (means < least) & (fitted < 2 * least)
-            lost_df = is_silent @ (1 - self.null.leverage)
-            weights[is_silent] *= SILENT_WEIGHT
+            is_unseen = (normalised @ self.null.blocks == 0) @ self.null.blocks.T > 0
+            is_silent = (normalised == 0) & (means < SILENT * np.minimum(row_means(means), per_read))
+            lost_df = (is_unseen | is_silent) @ (1 - self.null.leverage)
+            weights[is_unseen] *= UNSEEN_WEIGHT
             free = np.maximum(1 - self.full.leverage, 1e-9)
             coverage = (weights @ free) ** 2 / ((weights * weights) @ free * free.sum())
         slopes = fitted / means * centre / (fitted + offsets)

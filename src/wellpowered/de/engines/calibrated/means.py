@@ -76,14 +76,9 @@ def row_means(values: np.ndarray) -> np.ndarray:
     return values @ np.full((values.shape[1], 1), 1 / values.shape[1])
 
 
-def padding(factors: np.ndarray, space: Space) -> np.ndarray:
-    """The prior reads, shared out among the samples as normalised counts."""
-    return PRIOR_READS * space.leverage / factors.mean(axis=-1, keepdims=True)
-
-
 def fitted_means(normalised: np.ndarray, factors: np.ndarray, space: Space) -> np.ndarray:
     """Normalised means whose logs lie in the space, by negative binomial scoring."""
-    padded = normalised + padding(factors, space)
+    padded = normalised + PRIOR_READS * space.leverage / factors.mean(axis=-1, keepdims=True)
     typical = row_means(padded)
     if space.is_one_way:
         return space.fitted(padded, factors / (1 + WORKING_DISPERSION * typical * factors))

@@ -4,7 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wellpowered.de.engines.calibrated.linear import CLEARLY_DIFFERENT, MOST_PILOT_GENES, PRIOR_GENES, Block, Linearisation
+from wellpowered.de.engines.calibrated.linear import (
+    CLEARLY_DIFFERENT,
+    MOST_PILOT_GENES,
+    PRIOR_GENES,
+    Block,
+    Linearisation,
+)
 from wellpowered.de.engines.calibrated.means import over_blocks
 from wellpowered.de.engines.repeated import Effect, RepeatedFit, fit_repeated
 from wellpowered.stats.least_squares import estimator, residuals, squares

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from wellpowered.stats.bins import Bins
 from wellpowered.core.threads import serial_blas
 from wellpowered.de.engines.calibrated.adjustment import weighted_padj
 from wellpowered.de.engines.calibrated.centring import recentred
@@ -14,6 +13,7 @@ from wellpowered.de.engines.calibrated.linear import Linearisation, Spread, pilo
 from wellpowered.de.engines.calibrated.means import Means, over_blocks
 from wellpowered.de.engines.calibrated.mixed import mixed_effect, mixed_joint
 from wellpowered.de.engines.tested import LOG2, Question, Tested, absences, against_threshold, as_flags, without
+from wellpowered.stats.bins import Bins
 from wellpowered.stats.least_squares import estimator, squares
 from wellpowered.stats.multitest import benjamini_hochberg
 
