@@ -10,6 +10,7 @@ from hypothesis import given, strategies as st
 from scipy import optimize, stats
 
 import wellpowered as wp
+from wellpowered.de.engines.calibrated.variances import moderate, spread_of
 from wellpowered.de.engines.calibrated import testing
 from wellpowered.de.engines.calibrated.adjustment import (
     DOUBT,
@@ -19,7 +20,7 @@ from wellpowered.de.engines.calibrated.adjustment import (
     power_weights,
     weighted_padj,
 )
-from wellpowered.de.engines.calibrated.linear import linearise
+from wellpowered.de.engines.calibrated.linear import Linearisation
 from wellpowered.de.engines.calibrated.means import fit_means
 from wellpowered.de.engines.calibrated.weighted import Space
 from wellpowered.de.engines.tested import Question
@@ -139,12 +140,15 @@ def test_t_and_f_and_the_shared_values_agree(plain):
     by_contrast, by_design = wp.de.test(plain), wp.de.test(plain, reduced="~ 1")
     np.testing.assert_allclose(by_contrast["pvalue"], by_design["pvalue"], rtol=1e-6)
     means = plain.fit_means()
-    linear = linearise(means, means.matrix[:, :1])
-    for row in range(20, 400, 60):
-        covariance = np.linalg.inv(means.matrix.T * linear.weights[row] @ means.matrix)
-        effect = covariance[1] @ means.matrix.T @ (linear.weights[row] * linear.values[row])
-        wanted = effect / np.sqrt(covariance[1, 1] * linear.moderated.variances[row])
-        assert by_contrast["stat"].iloc[means.genes[row]] == pytest.approx(wanted)
+    how = Linearisation(means, means.matrix[:, :1])
+    block = how.block(slice(None))
+    covariances = np.linalg.inv(np.einsum("sa,gs,sb->gab", means.matrix, block.weights, means.matrix))
+    coefficients = np.einsum("gab,sb,gs->ga", covariances, means.matrix, block.weights * block.errors)
+    squared = block.weights * (block.errors - coefficients @ means.matrix.T) ** 2
+    pulls = (covariances[:, 1] @ means.matrix.T) ** 2 * block.weights
+    variances = moderate(how, spread_of(how, block, squared, pulls)).variances
+    wanted = coefficients[:, 1] / np.sqrt(covariances[:, 1, 1] * variances)
+    np.testing.assert_allclose(by_contrast["stat"].iloc[means.genes], wanted, atol=1e-9)
 
 
 def test_shrinkage_is_the_posterior_mode(plain):

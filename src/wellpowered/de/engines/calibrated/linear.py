@@ -13,18 +13,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellpowered.de.engines.calibrated.means import Means, fitted_means, over_blocks, row_means
+from wellpowered.de.engines.calibrated.means import Means, fitted_means, row_means
 from wellpowered.de.engines.calibrated.weighted import Space
 from wellpowered.stats.bins import Bins
-from wellpowered.stats.moderation import Moderated, moderate_locally
 
 OFFSET_SHARE, OFFSET_READS = 0.25, 1.0
 #: A sample that the null model gives under this share of the gene's mean count, or of one read, shows no variance.
 SILENT = 0.3
 #: Weight on a pair or batch with no read would dilute the variance of the rest. A trace keeps the equations solvable.
 UNSEEN_WEIGHT = 1e-4
-#: A gene whose reads lie in a smaller share of the pairs or batches is unlike others of its mean, and is trusted less.
-FULL_COVERAGE = 0.75
+#: In the fit of a null model with crossed terms, no count goes past this multiple of the gene's second largest.
+BURST = 3.0
 MOST_PILOT_GENES, PILOT_READS = 2000, 5.0
 #: Sample weights are pulled to 1 as if by this many more genes.
 PRIOR_GENES = 50
@@ -32,56 +31,27 @@ PRIOR_GENES = 50
 CLEARLY_DIFFERENT = 16.0
 
 
-class Linear(NamedTuple):
-    """A row for each of `Means.genes`. A value's variance is its gene's variance over its weight."""
-
-    #: Natural logs.
-    values: np.ndarray
-    weights: np.ndarray
-    #: Residual degrees of freedom.
-    df: np.ndarray
-    moderated: Moderated
-
-
-class Spread(NamedTuple):
-    """What the moderation needs of each gene."""
-
-    #: The weighted sum of squares that the full model leaves.
-    residual: np.ndarray
-    #: The residual degrees of freedom that samples without counts take away.
-    lost_df: np.ndarray
-    #: Values level off, so a gene that changes much has less variance than it would have had, by this factor.
-    shrunk: np.ndarray
-    #: The variance that counting alone would give.
-    counting: np.ndarray
-    #: The effective share of the samples that carry the gene's weight.
-    coverage: np.ndarray
-
-
 class Block(NamedTuple):
     """Some genes round their means under the null model."""
 
     means: np.ndarray
     offsets: np.ndarray
+    #: Their sum.
+    centre: np.ndarray
     #: The values less the log of the means.
     errors: np.ndarray
     weights: np.ndarray
+    #: The variance of a value from counting alone.
+    noise: np.ndarray
+    #: The residual degrees of freedom that samples without counts take away.
+    lost_df: np.ndarray
     #: The normalised means under the full model.
     fitted: np.ndarray
-    #: As in `Spread`.
-    lost_df: np.ndarray
-    shrunk: np.ndarray
-    counting: np.ndarray
-    coverage: np.ndarray
-
-    def spread(self, residual: np.ndarray) -> Spread:
-        return Spread(residual, self.lost_df, self.shrunk, self.counting, self.coverage)
 
     @property
     def noiseless(self) -> np.ndarray:
         """The errors if each count were just its fitted mean."""
-        centre = self.means + self.offsets
-        return np.log((self.fitted + self.offsets) / centre) * (centre / self.means)
+        return np.log((self.fitted + self.offsets) / self.centre) * (self.centre / self.means)
 
 
 class Linearisation:
@@ -96,44 +66,30 @@ class Linearisation:
 
     def block(self, rows: slice | np.ndarray) -> Block:
         normalised, factors = self.fit.normalised(rows), self.fit.factors_of(rows)
-        means = fitted_means(normalised, factors, self.null)
         per_read = 1 / factors
-        offsets = OFFSET_SHARE * means + OFFSET_READS * per_read.mean(axis=-1, keepdims=True)
+        one_read = per_read.mean(axis=-1, keepdims=True)
+        means = fitted_means(normalised if self.null.is_one_way else _tamed(normalised, one_read), factors, self.null)
+        offsets = OFFSET_SHARE * means + OFFSET_READS * one_read
         shifted, centre = normalised + offsets, means + offsets
         # Counting noise lowers the mean of a log, and more so in shallow samples. This term gives that back.
         shifted += 0.5 * per_read * normalised / shifted
         errors = np.log(shifted / centre) * (centre / means)
         noise = per_read / means
         weights = self.quality / (noise + self.fit.trend[rows, None])
-        fitted, lost_df, coverage = self.fit.fitted(rows), np.zeros(len(means)), np.ones(len(means))
+        lost_df = np.zeros(len(means))
         if self.null.rank > 1:
             is_unseen = (normalised @ self.null.blocks == 0) @ self.null.blocks.T > 0
             is_silent = (normalised == 0) & (means < SILENT * np.minimum(row_means(means), per_read))
             lost_df = (is_unseen | is_silent) @ (1 - self.null.leverage)
             weights[is_unseen] *= UNSEEN_WEIGHT
-            free = np.maximum(1 - self.full.leverage, 1e-9)
-            coverage = (weights @ free) ** 2 / ((weights * weights) @ free * free.sum())
-        slopes = fitted / means * centre / (fitted + offsets)
-        shrunk = row_means(slopes * slopes)[:, 0].clip(0.25, 1)
-        counting = np.einsum("ij,ij,ij->i", weights, weights, noise) / np.einsum("ij->i", weights)
-        return Block(means, offsets, errors, weights, fitted, lost_df, shrunk, counting, coverage)
+        return Block(means, offsets, centre, errors, weights, noise, lost_df, self.fit.fitted(rows))
 
     def squares(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """The sums of squares that the full model fits beyond the null model, and that it leaves."""
+        """The sum of squares that the full model fits beyond the null model, and the squares that it leaves."""
         errors = block.errors - self.null.fitted(block.errors, block.weights)
         gain = self.full.fitted(errors, block.weights)
         errors -= gain
-        gained, left = (np.einsum("ij,ij,ij->i", block.weights, each, each) for each in (gain, errors))
-        return gained, left
-
-    def moderate(self, spread: Spread) -> tuple[np.ndarray, Moderated]:
-        df = np.maximum(self.df - spread.lost_df, 0)
-        df[df < 0.5] = 0
-        found = moderate_locally(spread.residual / np.maximum(df, 0.5), df, np.log(self.fit.base_mean), spread.shrunk)
-        share = np.minimum(spread.coverage / FULL_COVERAGE, 1)
-        trusted = np.clip(share * (self.df + 1) - 1, 0, df) + share * share * (found.df - df)
-        # A few reads can tie exactly, and in so many genes at once that the prior is no guard.
-        return df, Moderated(np.maximum(found.variances, spread.counting), np.maximum(trusted, 1), found.prior)
+        return np.einsum("ij,ij,ij->i", block.weights, gain, gain), block.weights * errors * errors
 
     def skewness(self) -> np.ndarray:
         """For each gene, the mean skewness of the values in genes of about its abundance."""
@@ -146,7 +102,8 @@ class Linearisation:
     def _quality(self) -> np.ndarray:
         rows = pilot_genes(self.fit)
         block = self.block(rows)
-        gained, left = self.squares(block)
+        gained, squared = self.squares(block)
+        left = np.einsum("ij->i", squared)
         is_quiet = gained * self.df <= CLEARLY_DIFFERENT * left * max(self.full.rank - self.null.rank, 1)
         errors = block.errors - self.null.fitted(block.errors, block.weights)
         shares = (block.weights * errors * errors)[is_quiet]
@@ -156,23 +113,14 @@ class Linearisation:
         return quality / quality.mean()
 
 
+def _tamed(normalised: np.ndarray, one_read: np.ndarray) -> np.ndarray:
+    """One huge count would raise the means of each level that it is in, and the others would seem to interact."""
+    second = np.partition(normalised, -2, axis=1)[:, -2, None]
+    return np.minimum(normalised, BURST * (second + one_read))
+
+
 def pilot_genes(fit: Means, most: int = MOST_PILOT_GENES, least: float = PILOT_READS) -> np.ndarray:
     """Rows spread evenly over the well counted genes, whatever the order of the table."""
     order = np.argsort(fit.base_mean.round(9), kind="stable")
     strong = order[min(np.count_nonzero(fit.base_mean < least), len(order) // 2) :]
     return strong[np.linspace(0, len(strong) - 1, min(len(strong), most)).astype(int)]
-
-
-def linearise(fit: Means, null: np.ndarray, threads: int | None = 1) -> Linear:
-    """Values for testing what the matrix `null` lacks; `tested.without` gives that of a contrast.
-
-    With the fit's own matrix as `null`, they serve to look at residuals, but not to test.
-    """
-    how = Linearisation(fit, null)
-
-    def work(rows: slice) -> tuple[np.ndarray, ...]:
-        block = how.block(rows)
-        return np.log(block.means) + block.errors, block.weights, *block.spread(how.squares(block)[1])
-
-    values, weights, *spread = over_blocks(work, fit.shape, threads)
-    return Linear(values, weights, *how.moderate(Spread(*spread)))

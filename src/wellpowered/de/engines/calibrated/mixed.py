@@ -61,7 +61,7 @@ def _by_class(
     threads: int | None,
     ask: Callable[[RepeatedFit], tuple[np.ndarray, ...]],
 ) -> np.ndarray:
-    """What `ask` finds, as rows. Weak genes are noisy in other samples than strong ones, so each class has its weights."""
+    """What `ask` finds, as rows. Each class of genes has its own weights, as weak ones follow depth more."""
     fit, classes, parts = how.fit, _classes(how.fit.base_mean), []
     for rows in classes:
         own = values[rows]

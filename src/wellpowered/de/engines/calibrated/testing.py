@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from wellpowered.de.engines.calibrated.variances import Spread, moderate, spread_of
 from wellpowered.core.threads import serial_blas
 from wellpowered.de.engines.calibrated.adjustment import weighted_padj
 from wellpowered.de.engines.calibrated.centring import recentred
 from wellpowered.de.engines.calibrated.hidden import quality_without_factors
-from wellpowered.de.engines.calibrated.linear import Linearisation, Spread, pilot_genes
+from wellpowered.de.engines.calibrated.linear import Linearisation, pilot_genes
 from wellpowered.de.engines.calibrated.means import Means, over_blocks
 from wellpowered.de.engines.calibrated.mixed import mixed_effect, mixed_joint
 from wellpowered.de.engines.tested import LOG2, Question, Tested, absences, against_threshold, as_flags, without
-from wellpowered.stats.bins import Bins
-from wellpowered.stats.least_squares import estimator, squares
+from wellpowered.stats.least_squares import basis, estimator, squares
 from wellpowered.stats.multitest import benjamini_hochberg
 
 CONFIDENCE = 0.95
@@ -148,27 +148,11 @@ def _score(how: Linearisation, reader: np.ndarray, threads: int | None) -> Score
         shares = how.full.solve(np.broadcast_to(reader, fitted.shape), block.weights)
         pulls = shares * block.weights
         noiseless = np.einsum("ij,ij->i", pulls, block.noiseless)
-        pulls *= shares
-        felt = np.einsum("ij,ij->i", pulls, squared) / (pulls @ free + 1e-300)
-        return fitted @ reader, shares @ reader, noiseless, felt, *block.spread(np.einsum("ij->i", squared))
+        return fitted @ reader, shares @ reader, noiseless, *spread_of(how, block, squared, pulls * shares)
 
-    free = np.maximum(1 - how.full.leverage, 0)
-    estimate, variance, noiseless, felt, *rest = over_blocks(work, how.fit.shape, threads)
-    spread = Spread(*rest)
-    df, moderated = how.moderate(spread)
-    variance *= moderated.variances * _unevenness(felt * df, spread.residual, np.log(how.fit.base_mean))
-    return Score(estimate, np.sqrt(variance), moderated.df, noiseless)
-
-
-def _unevenness(felt: np.ndarray, residual: np.ndarray, abundance: np.ndarray) -> np.ndarray | float:
-    """A factor on the variances, where the samples that count most in the estimate scatter more than their weights say.
-
-    `felt` is the residual sum of squares as those samples show it. One gene shows little, so like genes are pooled.
-    """
-    use = (felt > 0) & (residual > 1e-12)
-    if not use.any():
-        return 1.0
-    return np.maximum(Bins(abundance[use]).smooth(felt[use] / residual[use], abundance), 1)
+    estimate, variance, noiseless, *spread = over_blocks(work, how.fit.shape, threads)
+    moderated = moderate(how, Spread(*spread))
+    return Score(estimate, np.sqrt(variance * moderated.variances), moderated.df, noiseless)
 
 
 def _tail_allowance(how: Linearisation, reader: np.ndarray, stat: np.ndarray) -> np.ndarray | float:
@@ -186,15 +170,20 @@ def _tail_allowance(how: Linearisation, reader: np.ndarray, stat: np.ndarray) ->
 def _joint(how: Linearisation, reduced: np.ndarray, subjects: np.ndarray | None, threads: int | None) -> Joint:
     if subjects is not None:
         return Joint(*mixed_joint(how, reduced, subjects, threads))
+    terms = how.full.rank - how.null.rank
+    if terms == 1:
+        score = _score(how, basis(reduced, how.fit.matrix)[:, -1], threads)
+        return Joint((score.estimate / score.error) ** 2, score.df)
+    pulls = how.full.leverage - how.null.leverage
 
     def work(rows: slice) -> tuple[np.ndarray, ...]:
         block = how.block(rows)
-        gained, left = how.squares(block)
-        return gained, *block.spread(left)
+        gained, squared = how.squares(block)
+        return gained, *spread_of(how, block, squared, np.broadcast_to(pulls, squared.shape))
 
     gained, *spread = over_blocks(work, how.fit.shape, threads)
-    moderated = how.moderate(Spread(*spread))[1]
-    return Joint(gained / (how.full.rank - how.null.rank) / moderated.variances, moderated.df)
+    moderated = moderate(how, Spread(*spread))
+    return Joint(gained / terms / moderated.variances, moderated.df)
 
 
 def _inflation(fit: Means, stat: np.ndarray, terms: int, df: np.ndarray) -> float:
