@@ -10,7 +10,6 @@ from hypothesis import given, strategies as st
 from scipy import optimize, stats
 
 import wellpowered as wp
-from wellpowered.de.engines.calibrated.variances import moderate, spread_of
 from wellpowered.de.engines.calibrated import testing
 from wellpowered.de.engines.calibrated.adjustment import (
     DOUBT,
@@ -20,8 +19,10 @@ from wellpowered.de.engines.calibrated.adjustment import (
     power_weights,
     weighted_padj,
 )
+from wellpowered.de.engines.calibrated.centring import recentred
 from wellpowered.de.engines.calibrated.linear import Linearisation
 from wellpowered.de.engines.calibrated.means import fit_means
+from wellpowered.de.engines.calibrated.variances import moderate, spread_of
 from wellpowered.de.engines.calibrated.weighted import Space
 from wellpowered.de.engines.tested import Question
 from wellpowered.stats.moderation import moderate_locally
@@ -139,7 +140,7 @@ def test_greater_abs_follows_todays_deseq2(plain):
 def test_t_and_f_and_the_shared_values_agree(plain):
     by_contrast, by_design = wp.de.test(plain), wp.de.test(plain, reduced="~ 1")
     np.testing.assert_allclose(by_contrast["pvalue"], by_design["pvalue"], rtol=1e-6)
-    means = plain.fit_means()
+    means = recentred(plain.fit_means(), np.ones((len(plain.samples), 1)))
     how = Linearisation(means, means.matrix[:, :1])
     block = how.block(slice(None))
     covariances = np.linalg.inv(np.einsum("sa,gs,sb->gab", means.matrix, block.weights, means.matrix))

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from wellpowered.stats.bins import FEWEST_IN_BIN, Bins
 

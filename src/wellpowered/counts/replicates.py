@@ -8,12 +8,12 @@ import pandas as pd
 
 from wellpowered.core.errors import WellpoweredError
 from wellpowered.core.threads import serial_blas
-from wellpowered.counts.glm.blocks import over_genes
 from wellpowered.counts.normalise import SizeFactors, normalise
 from wellpowered.data.counts import Counts, check_counts
 from wellpowered.data.design import Design, build_design
 from wellpowered.data.matrix.containers import Container
 from wellpowered.data.tables import TableLike
+from wellpowered.stats.genewise import over_genes
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from wellpowered.core.threads import Progress, blocks, thread_map
+from wellpowered.core.threads import Progress, blocks, even_blocks, thread_map
 
 #: For a few NumPy passes over a block, and for kernels, which do much more with each value.
 NUMPY_VALUES, KERNEL_VALUES = 40_000, 250_000
@@ -26,10 +26,9 @@ def over_genes(
     progress: Progress | None = None,
 ) -> list[np.ndarray]:
     """Do `work` on each block of genes, and join each of the arrays that it returns."""
-    size = min(-(-KERNEL_VALUES // (LANES * shape[1])) * LANES, MOST_GENES)
-    parts = blocks(shape[0], size) or [slice(0, 0)]
-    if len(parts) == 1:
-        return list(work(parts[0]))
+    parts = even_blocks(shape[0], min(KERNEL_VALUES // shape[1], MOST_GENES), LANES)
+    if len(parts) <= 1:
+        return list(work(slice(0, shape[0])))
     return [np.concatenate(arrays) for arrays in zip(*thread_map(work, parts, threads, progress), strict=True)]
 
 

@@ -6,9 +6,9 @@ dispersion touches that profile there, so one fit near each gene's maximum gives
 
 import numpy as np
 
-from wellpowered.counts.glm.blocks import over_genes
 from wellpowered.counts.glm.dispersion import cox_reid_grid
 from wellpowered.counts.laws.likelihood import fit_means
+from wellpowered.stats.genewise import over_genes
 from wellpowered.stats.least_squares import basis, rank, squares
 from wellpowered.stats.spline import peaks
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from wellpowered.counts.glm import dispersion_kernels, driver as glm
 from wellpowered.counts.glm.algebra import lane_count, pattern_of
-from wellpowered.counts.glm.blocks import over_genes
+from wellpowered.stats.genewise import over_genes
 
 #: The likelihood of any gene that has a count peaks far below `LARGEST`.
 SMALLEST, LARGEST = 1e-8, 1e9

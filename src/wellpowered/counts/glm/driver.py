@@ -11,8 +11,7 @@ import numpy as np
 
 from wellpowered.counts.glm import kernels
 from wellpowered.counts.glm.algebra import lane_count, pattern_of
-from wellpowered.counts.glm.blocks import over_genes
-from wellpowered.stats.genewise import rows_of
+from wellpowered.stats.genewise import over_genes, rows_of
 from wellpowered.stats.least_squares import estimator
 
 #: Keeps coefficients finite where a group has no counts.

@@ -12,10 +12,10 @@ from scipy import special
 
 from wellpowered.core.threads import serial_blas
 from wellpowered.counts.glm import driver as glm
-from wellpowered.counts.glm.blocks import over_genes
 from wellpowered.counts.glm.dispersion import cox_reid_grid
 from wellpowered.de.engines.deseq2.model import Model
 from wellpowered.de.engines.tested import spread_out
+from wellpowered.stats.genewise import over_genes
 from wellpowered.stats.least_squares import basis, squares
 from wellpowered.stats.moderation import moderate
 from wellpowered.stats.smooth import neighbour_weights

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from wellpowered.de.engines.calibrated.variances import Spread, moderate, spread_of
 from wellpowered.core.threads import serial_blas
 from wellpowered.de.engines.calibrated.adjustment import weighted_padj
 from wellpowered.de.engines.calibrated.centring import recentred
@@ -13,6 +12,7 @@ from wellpowered.de.engines.calibrated.hidden import quality_without_factors
 from wellpowered.de.engines.calibrated.linear import Linearisation, pilot_genes
 from wellpowered.de.engines.calibrated.means import Means, over_blocks
 from wellpowered.de.engines.calibrated.mixed import mixed_effect, mixed_joint
+from wellpowered.de.engines.calibrated.variances import Spread, moderate, spread_of
 from wellpowered.de.engines.tested import LOG2, Question, Tested, absences, against_threshold, as_flags, without
 from wellpowered.stats.least_squares import basis, estimator, squares
 from wellpowered.stats.multitest import benjamini_hochberg

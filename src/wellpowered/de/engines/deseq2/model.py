@@ -10,7 +10,6 @@ from wellpowered.core.results import Record
 from wellpowered.core.threads import Progress, serial_blas
 from wellpowered.counts.glm import driver as glm
 from wellpowered.counts.glm.algebra import pattern_of
-from wellpowered.counts.glm.blocks import over_genes
 from wellpowered.counts.size_factors import estimate
 from wellpowered.de.engines.deseq2 import outliers
 from wellpowered.de.engines.deseq2.coefficients import MEAN_FLOOR, Coefficients, fit_coefficients
@@ -21,7 +20,7 @@ from wellpowered.de.engines.deseq2.dispersion_ascent import (
 )
 from wellpowered.de.engines.deseq2.trend import Trend, dispersion_prior, fit_trend
 from wellpowered.de.engines.tested import spread_out
-from wellpowered.stats.genewise import rows_of
+from wellpowered.stats.genewise import over_genes, rows_of
 from wellpowered.stats.least_squares import basis
 
 OUTLIER_SDS = 2.0
