@@ -19,7 +19,7 @@ MOST_WEIGHTS = 5_000_000
 MOST_SCORES = 100_000_000
 MOST_ITERATIONS = 2000
 #: Roughly, how far a weight may be from its best value.
-TOLERANCE = 5e-5
+TOLERANCE = 1e-4
 #: Genes with values past those of logs have smaller weights, and get a smaller tolerance.
 LARGEST_LOG = 5.0
 #: A guess at the share of the curvature at the start that is left at the end, when most cells are well classified.
@@ -117,14 +117,15 @@ def _descend(design: Design, slots: np.ndarray, sizes: np.ndarray, penalty: floa
     scores, guess = _Scores(slots, sizes), _Preconditioner(design, sizes.size, penalty)
     point = np.zeros((sizes.size, design.genes.size + 1))  # The last column is the intercepts.
     directions, ridge = Directions(point.size, design.precision), np.append(np.full(design.genes.size, penalty), 0.0)
-    step, previous, squares = point, point, np.append(design.squares, 1.0)
+    # The penalty alone bounds a weight's curvature. A hundredth of the data's is counted, to stay clear of rounding.
+    counted, typical = np.append(design.squares / 100, 1.0), np.sqrt(np.append(design.squares, 1.0))
+    step = previous = point
     for _ in range(MOST_ITERATIONS):
         residuals, curvature = scores.residuals(), scores.curvature()
         gradient = _with_last_class(np.column_stack([design.back(residuals[:-1]), residuals[:-1].sum(axis=1)]))
         gradient += ridge * point
-        # The penalty alone bounds the curvature. A hundredth of the data's is counted, to stay clear of rounding.
-        distance = np.abs(gradient).max(axis=0) / (ridge + curvature / 100 * squares)
-        if (distance * np.maximum(np.sqrt(squares) / LARGEST_LOG, 1)).max() < TOLERANCE:
+        distance = np.abs(gradient).max(axis=0) / (ridge + curvature * counted)
+        if (distance * np.maximum(typical / LARGEST_LOG, 1)).max() < TOLERANCE:
             break
         directions.learn(step, gradient - previous)
         step, previous = _with_last_class(directions.downhill(gradient, partial(guess, curvature))[:-1]), gradient

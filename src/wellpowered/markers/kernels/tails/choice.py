@@ -13,7 +13,8 @@ SMALLEST_Z = 1.9
 #: Under this one, the shape that ties give to W hardly matters.
 SHAPED_Z = 2.5
 #: A row with the p-value p may take STEPS_AT_ONE / p steps of dealing, so that chance rows cost little in all.
-STEPS_AT_ONE, MOST_STEPS, VALUES_A_STEP = 20, 100_000, 2
+STEPS_AT_ONE, VALUES_A_STEP = 20, 1
+FEW_STEPS, STEPS_IN_STRATA, STEPS_IN_TINY_STRATA = 800, 15_000, 100_000
 #: Rows are not dealt if they would be called after any adjustment, or have more raised cells than this.
 SMALLEST_DEALT, MOST_DEALT = 1e-12, 60
 #: Up to this many raised cells, ties make the sum of their ranks lumpy.
@@ -33,8 +34,8 @@ def shuffled_pvalues(
     in_base, shifted = count_raised(batch)
     describe(rows, batch.sums, in_base, strata.parts, strata.parts_by_slot, strata.slot_bounds, bounds, values)
     laws = find_laws(batch, rows, in_base) if strata.base.size > 1 else NO_LAWS
-    if shifted.any():
-        rows["tied"][shifted[genes]] = rows["values"][shifted[genes]]
+    if shifted.any():  # Zeros that are not the lowest value are a tie like any other.
+        rows["tied"] += (strata.cells - rows["values"]) * shifted[genes]
     shapes = untied_shape()
     is_shaped = (rows["tied"] >= np.maximum(rows["values"] / 6, 3)) & (excess * excess > SHAPED_Z**2 * variance)
     if is_shaped.any():
@@ -42,26 +43,35 @@ def shuffled_pvalues(
         rows["shape"][is_shaped], shapes = 1 + places, np.concatenate([shapes, tied_shapes(batch, chosen)])
     add_up(rows, batch.log_factorials, laws, shapes)
     doubtful = np.flatnonzero(_is_doubtful(rows, strata.base.size))
-    if doubtful.size and (doubtful := doubtful[_can_be_dealt(rows[doubtful])]).size:
-        rows["pvalue"][doubtful] = deal(batch, rows[doubtful], _budgets(rows[doubtful]))
+    if doubtful.size:
+        budgets = _budgets(rows[doubtful], strata.base.size)
+        if (dealt := doubtful[budgets > 0]).size:
+            rows["pvalue"][dealt] = deal(batch, rows[dealt], budgets[budgets > 0])
     return rows["pvalue"]
 
 
 def _is_doubtful(rows: np.ndarray, strata: int) -> np.ndarray:
     """Where the smooth law of W may be out by half or more."""
-    seen, pool, strain, is_tied = rows["seen"], rows["pool"], rows["strain"], rows["tied"] > 0
+    seen, pool, strain = rows["seen"], rows["pool"], rows["strain"]
+    is_tied = rows["tied"] >= np.maximum(rows["values"] / 4, 2)  # Normalised counts have a chance pair now and then.
     is_lumpy, is_strained = is_tied & (np.minimum(seen, pool - seen) <= MOST_LUMPY), strain > MILD_STRAIN
-    if strata == 1:  # Untied ranks are doubtful only when the group has the very highest, and much of the pool.
-        return is_lumpy | (is_tied & is_strained) | ((strain > HARD_STRAIN) & (8 * seen > pool))
+    if strata == 1:
+        doubtful = is_lumpy | (is_tied & is_strained)
+        if (is_extreme := strain > HARD_STRAIN).any():  # The group has the very highest ranks, and many of the pool.
+            doubtful |= is_extreme & (seen >= 8) & (8 * seen > pool) & (8 * pool > rows["cells"])
+        return doubtful
     # Dealing costs more here, and pooling the strata only matters far out or where they are tiny.
     return (rows["unit"] > 1 / TINY_STRATUM) | ((is_lumpy | is_strained) & (rows["pvalue"] < FAR_OUT))
 
 
-def _budgets(rows: np.ndarray) -> np.ndarray:
-    return np.minimum(STEPS_AT_ONE / np.maximum(rows["pvalue"], SMALLEST_DEALT), MOST_STEPS).astype(np.int64)
-
-
-def _can_be_dealt(rows: np.ndarray) -> np.ndarray:
-    seen, mean, pool = rows["seen"], rows["mean"], rows["pool"]
+def _budgets(rows: np.ndarray, strata: int) -> np.ndarray:
+    """The steps that dealing each row may take, or 0. A row that needs many has many sums, and so a smooth law."""
+    seen, mean, pool, pvalue = rows["seen"], rows["mean"], rows["pool"], rows["pvalue"]
+    if strata == 1:
+        budgets = FEW_STEPS * (1 + np.minimum(rows["strain"], HARD_STRAIN))
+    else:
+        budgets = np.where(rows["unit"] > 1 / TINY_STRATUM, STEPS_IN_TINY_STRATA, STEPS_IN_STRATA)
+    budgets = np.minimum(budgets, STEPS_AT_ONE / np.maximum(pvalue, SMALLEST_DEALT))
     draws = np.maximum(np.minimum(seen, pool - seen), np.minimum(mean, pool - mean))
-    return (draws <= MOST_DEALT) & (rows["pvalue"] > SMALLEST_DEALT) & (rows["values"] < VALUES_A_STEP * _budgets(rows))
+    is_worth = (draws <= MOST_DEALT) & (pvalue > SMALLEST_DEALT) & (rows["values"] < VALUES_A_STEP * budgets)
+    return (budgets * is_worth).astype(np.int64)

@@ -18,7 +18,7 @@ MOST_STATES = 2**12
 #: A state's name; the cells left; and its chance, alone and times the first two moments of the sum.
 KEY, LEFT, MASS, FIRST, SECOND = range(5)
 #: States are dropped if their chance is under this share of the rough p-value.
-NEGLIGIBLE = 1e-6
+NEGLIGIBLE = 1e-5
 
 
 def deal(batch: Batch, rows: np.ndarray, budgets: np.ndarray) -> np.ndarray:
@@ -72,15 +72,16 @@ def _deal(
                 below, made = below - size, 0
                 score = half * (2 * below + size - cells)
                 blur = half * half * (np.float64(size) * size * size - cubes) / (3.0 * size * max(size - 1, 1))
+                leeway = abs(half) if tie > 1 else 0.0  # Within the last tie, all deals give the same sum.
                 for state in range(count):
                     left, mass = int(states[now, state, LEFT]) + drawn, states[now, state, MASS]
                     first, second = states[now, state, FIRST] / mass, states[now, state, SECOND] / mass
                     fewest = max(left - below, 0)
-                    mass *= hypergeometric(log_factorials, below + size, left, size, fewest)
+                    mass *= hypergeometric(log_factorials, below + size, left, size, fewest) if below else 1.0
                     for taken in range(fewest, min(left, size) + 1):
                         rest, added = left - taken, taken * score
                         total, budget = first + added, budget - 1
-                        farthest = abs(total + half * rest * (below - cells)) + abs(half) * rest * (below - rest)
+                        farthest = abs(total + half * rest * (below - cells)) + leeway * rest * (below - rest)
                         ratio = np.float64(rest * (size - taken)) / ((taken + 1) * (below - rest + 1))
                         square = second + added * (first + total) + blur * taken * (size - taken)
                         slack = 3 * math.sqrt(abs(square - total * total))
