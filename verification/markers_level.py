@@ -3,8 +3,8 @@
 Cells are dealt into groups of 4 to 150, and each is tested against the rest, against a reference of 500 cells, or
 within strata (the cell types). A group has a marker if any gene, up or down, has padj < 0.05.
 
-No real cells were used for tuning. The rules for which rows get their exact law were set on simulated genes like
-those of the check of tails, with another seed and other sizes.
+The random groups were not used for tuning. The rules for which rows get their exact law, and how much work each may
+take, were set on simulated genes, those of the check of tails among them, and on the cell types of pbmc3k.
 """
 
 import numpy as np

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import wellpowered as wp
-from verification._markers import exact_pvalue
+from verification._markers import exact_pvalue, shifted_genes
 from verification.markers_level import false_markers, small_strata_ratios, tail_ratios
 
 
@@ -73,3 +73,15 @@ def test_a_t_test_says_where_too_few_cells_have_the_gene():
     with pytest.warns(wp.WellpoweredWarning, match="too few cells"):
         table = ranked(np.column_stack([rare, common]), inside, method="t-test")
     assert (table["pvalue"] < 1e-5).all() and table["status"].str.startswith("unreliable").tolist() == [True, False]
+
+
+@pytest.mark.parametrize("reference", [None, "b"])
+def test_a_row_is_the_same_whatever_other_genes_are_tested(reference):
+    rng, group = np.random.default_rng(4), np.resize(["a", "b", "b", "c", "c"], 60)
+    values = shifted_genes(rng, group == "a", 30, tied=True) - np.arange(30) % 3
+    frame = pd.DataFrame(values, columns=[f"g{gene}" for gene in range(30)]).assign(batch=np.arange(60) // 15)
+    options = {"scale": "linear", "strata": "batch", "reference": reference}
+    every = wp.markers.rank(frame, group, **options).set_index(["group", "gene"])["pvalue"]
+    for gene in ("g20", "g24", "g28"):
+        alone = wp.markers.rank(frame, group, genes=[gene], **options).set_index(["group", "gene"])["pvalue"]
+        assert alone.tolist() == every[alone.index.tolist()].tolist()

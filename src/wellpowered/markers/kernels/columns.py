@@ -32,7 +32,9 @@ def finish_groups(
         sides = own, comparison.sizes[batch], comparison.others[batch]
         described = rows[at.FRACTION_IN], rows[at.FRACTION_OUT], rows[at.FOLD]
         _describe(tallies[at.DETECTED], tallies[at.TOTAL], base[at.DETECTED], base[at.TOTAL], *sides, *described)
-        rows[at.AUC] = tallies[at.EXCESS] / comparison.strata.pairs[batch, None] + 0.5 if ranked else np.nan
+        auc = rows[at.AUC]
+        np.divide(tallies[at.EXCESS] if ranked else np.nan, comparison.strata.pairs[batch, None], out=auc)
+        auc += 0.5
 
         stat, pvalue = rows[at.STAT].ravel(), rows[at.PVALUE].ravel()
         if law in (NORMAL, SHUFFLED):
@@ -45,7 +47,7 @@ def finish_groups(
         # Sorting backwards puts the first of equal genes last, with the strongest. Normal p-values are then in order.
         strength, ends = np.abs(stat), np.arange(0, stat.size + 1, genes)
         order = sort_segments(ends.view(np.uint64), strength[::-1].copy())[1]
-        order = np.uint32(stat.size - 1) - order.reshape(count, genes)[::-1].ravel()
+        order = np.subtract(stat.size - 1, order, out=order).reshape(count, genes)[::-1].ravel()
         # The other p-values are those of the strongest rows, and get an order of their own.
         others = np.flatnonzero(strength > {SHUFFLED: SMALLEST_Z, STUDENT: -1.0}.get(law, np.inf))
         pvalue[others] = tails = tallies[at.TAIL].ravel()[others]

@@ -13,13 +13,16 @@ SMALLEST_Z = 1.9
 #: Under this one, the shape that ties give to W hardly matters.
 SHAPED_Z = 2.5
 #: A row with the p-value p may take STEPS_AT_ONE / p steps of dealing, so that chance rows cost little in all.
-STEPS_AT_ONE, VALUES_A_STEP = 20, 1
-FEW_STEPS, STEPS_IN_STRATA, STEPS_IN_TINY_STRATA = 800, 15_000, 100_000
+STEPS_AT_ONE = 20
+#: The most steps for a row that is only lumpy; for one that is strained, or has strata; and for tiny strata.
+FEW_STEPS, MANY_STEPS, STEPS_IN_TINY_STRATA = 800, 15_000, 100_000
 #: Rows are not dealt if they would be called after any adjustment, or have more raised cells than this.
 SMALLEST_DEALT, MOST_DEALT = 1e-12, 60
 #: Up to this many raised cells, ties make the sum of their ranks lumpy.
 MOST_LUMPY = 20
+#: From these strains on, the smooth law is doubted: with ties or strata, and without.
 MILD_STRAIN, HARD_STRAIN = 0.5, 20.0
+#: Strata of more cells than this are pooled unless the p-value is far out.
 TINY_STRATUM, FAR_OUT = 25, 2e-3
 NO_LAWS = np.empty((1, 1))
 
@@ -58,7 +61,7 @@ def _is_doubtful(rows: np.ndarray, strata: int) -> np.ndarray:
     if strata == 1:
         doubtful = is_lumpy | (is_tied & is_strained)
         if (is_extreme := strain > HARD_STRAIN).any():  # The group has the very highest ranks, and many of the pool.
-            doubtful |= is_extreme & (seen >= 8) & (8 * seen > pool) & (8 * pool > rows["cells"])
+            doubtful |= is_extreme & (8 * seen > pool) & (8 * pool > rows["cells"])
         return doubtful
     # Dealing costs more here, and pooling the strata only matters far out or where they are tiny.
     return (rows["unit"] > 1 / TINY_STRATUM) | ((is_lumpy | is_strained) & (rows["pvalue"] < FAR_OUT))
@@ -68,10 +71,10 @@ def _budgets(rows: np.ndarray, strata: int) -> np.ndarray:
     """The steps that dealing each row may take, or 0. A row that needs many has many sums, and so a smooth law."""
     seen, mean, pool, pvalue = rows["seen"], rows["mean"], rows["pool"], rows["pvalue"]
     if strata == 1:
-        budgets = FEW_STEPS * (1 + np.minimum(rows["strain"], HARD_STRAIN))
+        budgets = np.where(rows["strain"] > MILD_STRAIN, MANY_STEPS, FEW_STEPS)
     else:
-        budgets = np.where(rows["unit"] > 1 / TINY_STRATUM, STEPS_IN_TINY_STRATA, STEPS_IN_STRATA)
+        budgets = np.where(rows["unit"] > 1 / TINY_STRATUM, STEPS_IN_TINY_STRATA, MANY_STEPS)
     budgets = np.minimum(budgets, STEPS_AT_ONE / np.maximum(pvalue, SMALLEST_DEALT))
     draws = np.maximum(np.minimum(seen, pool - seen), np.minimum(mean, pool - mean))
-    is_worth = (draws <= MOST_DEALT) & (pvalue > SMALLEST_DEALT) & (rows["values"] < VALUES_A_STEP * budgets)
+    is_worth = (draws <= MOST_DEALT) & (pvalue > SMALLEST_DEALT) & (rows["values"] < budgets)
     return (budgets * is_worth).astype(np.int64)
