@@ -190,3 +190,10 @@ def test_the_command_plans_from_a_table(cli, speeds, tmp_path):
 def test_bad_settings_are_refused_before_any_replicate(options):
     with pytest.raises(wp.WellpoweredError):
         wp.migration.Experiment(**options)
+
+
+@pytest.mark.parametrize(("in_pilot", "planned"), [([-0.3], 1), ([-0.3, 0.2], 3)])
+def test_a_pilots_only_treatment_is_the_one_that_is_planned(in_pilot, planned):
+    pilot = wp.migration.fit(wp.migration.simulate(plates=3, wells=2, cells=10, effects=in_pilot, rng=1).data, rng=1)
+    study = wp.power.run(wp.migration.Experiment(effects=[-0.2], cells=10, pilot=pilot), replicates=2, rng=1)
+    assert len(study.summary) == planned

@@ -19,17 +19,21 @@ VECTORISE = frozenset({"reassoc", "contract", "nsz", "arcp"})
 @overload
 def kernel(function: Function, /) -> Function: ...
 @overload
-def kernel(*, fastmath: Iterable[str] = (), inline: bool = False) -> Callable[[Function], Function]: ...
-def kernel(function: Function | None = None, /, *, fastmath: Iterable[str] = (), inline: bool = False) -> object:
+def kernel(
+    *, fastmath: Iterable[str] = (), inline: bool = False, allocates: bool = True
+) -> Callable[[Function], Function]: ...
+def kernel(
+    function: Function | None = None, /, *, fastmath: Iterable[str] = (), inline: bool = False, allocates: bool = True
+) -> object:
     """Compile a function with Numba on its first call. Division by zero gives inf or NaN, as in NumPy.
 
     `fastmath` names LLVM flags. `inline` makes LLVM inline a small helper, so that a loop which calls
-    it can be vectorised.
+    it can be vectorised. With `allocates=False` it counts no references to arrays, and can make or return none.
     """
 
     def decorate(python_function: Function) -> Function:
-        dispatcher = Kernel(python_function, _OPTIONS | {"fastmath": set(fastmath) or False, "forceinline": inline})
-        return cast(Function, dispatcher)
+        options = _OPTIONS | {"fastmath": set(fastmath) or False, "forceinline": inline}
+        return cast(Function, Kernel(python_function, options if allocates else options | {"_nrt": False}))
 
     return decorate if function is None else decorate(function)
 

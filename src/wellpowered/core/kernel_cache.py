@@ -48,7 +48,7 @@ class KernelCache(FunctionCache):
         except (RuntimeError, OSError) as error:
             self._cache_path = None
             UNSAVED.append(str(error))
-        locator = UserProvidedCacheLocator if numba.config.CACHE_DIR else InTreeCacheLocator
+        locator = UserProvidedCacheLocator if numba.config.CACHE_DIR else InTreeCacheLocator  # type: ignore[attr-defined]
         folders = locator(function, inspect.getfile(function)).get_cache_path(), self.cache_path
         self._folders = [Path(folder) for folder in dict.fromkeys(folders) if folder is not None]
 

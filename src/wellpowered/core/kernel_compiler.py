@@ -80,7 +80,8 @@ class _HelperCompiler(Compiler):
 
 class _Helper(CPUDispatcher):
     def add_overload(self, cres: CompileResult) -> None:
-        self.overloads[tuple(cres.signature.args)] = cres  # But not to the table for calls from Python.
+        # But not to the table for calls from Python.
+        self.overloads[tuple(cres.signature.args)] = cres  # type: ignore[attr-defined]
 
 
 class Kernel(CPUDispatcher):
@@ -96,4 +97,4 @@ class Kernel(CPUDispatcher):
 
     @property
     def _numba_type_(self) -> types.Dispatcher:
-        return types.Dispatcher(self._as_helper)
+        return types.Dispatcher(self._as_helper)  # type: ignore[arg-type]

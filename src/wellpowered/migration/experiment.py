@@ -62,6 +62,7 @@ class Experiment:
         Those of the fit. `model` also serves to simulate.
     pilot, pilot_effects
         A fit, or a table of speeds with an offset column; and whether its treatments stand beside the stated ones.
+        By default they do if it has several. A pilot's only treatment is taken to be the one that you plan for.
     preset, family
         Without a pilot: "drug-screen" or "chemotaxis-speed" (gamma), "chemotaxis-index" (normal) or
         "chemotaxis-tortuosity" (beta). Default: the first of the family, unless both sigmas are stated.
@@ -82,7 +83,7 @@ class Experiment:
     priors: PriorsLike = None
     level: float = 0.95
     pilot: Fit | Pilot | TableLike | None = None
-    pilot_effects: bool = True
+    pilot_effects: bool | None = None
     preset: str | None = None
     family: FamilyName | None = None
     interaction: float | None = None
@@ -91,7 +92,8 @@ class Experiment:
     design: ClassVar = ("plates", "wells", "cells")
     labels: ClassVar = ("treatment", "effect")
     typical_costs: ClassVar = {"plate": 100.0, "well": 2.0, "cell": 0.01}
-    search_space: ClassVar = {"plates": range(2, 31), "wells": (1, 2, 3, 4, 6), "cells": (10, 20, 40, 80, 160)}
+    #: Two repeats leave one degree of freedom, and no way to see that one went wrong.
+    search_space: ClassVar = {"plates": range(3, 31), "wells": (1, 2, 3, 4, 6), "cells": (10, 20, 40, 80, 160)}
 
     def __post_init__(self) -> None:
         if self.pilot is not None and self.preset is not None:
@@ -141,8 +143,10 @@ class Experiment:
     @cached_property
     def _beside(self) -> tuple[np.ndarray, list[str]]:
         """Draws of the effects of the pilot's treatments that join the screen, and their names."""
-        is_wanted = self.interaction is None and (self.pilot_effects or (self.effects is None and not self.nulls))
-        if not (isinstance(self.pilot, Pilot) and is_wanted):
+        if not isinstance(self.pilot, Pilot) or self.interaction is not None:
+            return np.empty((1, 0)), []
+        is_wanted = len(self.pilot.treatments) > 1 if self.pilot_effects is None else self.pilot_effects
+        if not is_wanted and (self.effects is not None or self.nulls):
             return np.empty((1, 0)), []
         draws = self.pilot.draws["delta_t"]
         names = [f"pilot {name}" for name in self.pilot.treatments]

@@ -229,7 +229,7 @@ def sweep(
     descend(tree, factor, root, z, values)
 
 
-@kernel
+@kernel(allocates=False)  # Counting references would take a third of a small screen's time.
 def advance(
     trees: tuple[Tree, Tree],
     moves: tuple[Moves, Moves],
@@ -270,7 +270,3 @@ def advance(
                 kept[node] = means[groups + node]
             for well in range(wells):
                 kept[kept.size - wells + well] = shapes[shapes.size - wells + well]
-
-
-# Nothing in a sweep allocates. Counting references to its arrays would take a third of a small screen's time.
-advance.targetoptions["_nrt"] = False  # type: ignore[attr-defined]

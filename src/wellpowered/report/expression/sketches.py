@@ -39,7 +39,7 @@ def _chart(chart: Chart) -> dict[str, object]:
     packed = []
     for marks, x, y in zip(chart.marks, xs, ys, strict=True):
         is_shown = np.isfinite(x + y)
-        names = [marks.names[each] for each in np.flatnonzero(is_shown)] if marks.names else []
+        names = [marks.names[each] for each in np.flatnonzero(is_shown).tolist()] if marks.names else []
         places = {"x": planes(x[is_shown].astype("<u2")), "y": planes(y[is_shown].astype("<u2"))}
         packed.append(marks._asdict() | places | {"names": names})
     return chart._asdict() | {"x": across, "y": up, "marks": packed, "keys": [key._asdict() for key in chart.keys]}

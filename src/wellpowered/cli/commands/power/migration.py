@@ -61,7 +61,9 @@ def migration(
     control: Annotated[tuple[str, ...], about("The control of a pilot table, as for migration fit.")] = (),
     treatment: Annotated[tuple[str, ...], about("The column of treatments of a pilot table. Repeat for more.")] = (),
     column: Annotated[tuple[str, ...], about("ROLE=NAME where a column of a pilot table has another name.")] = (),
-    pilot_effects: Annotated[bool, about("Keep the pilot's treatments beside --effects.")] = True,
+    pilot_effects: Annotated[
+        bool | None, about("Keep the pilot's treatments beside --effects. Default: if it has several.")
+    ] = None,
     study: StudyOptions = StudyOptions(),  # noqa: B008
     seed: Seed = DEFAULT_SEED,
     output: Output,
