@@ -9,12 +9,15 @@ from typing import IO
 
 import numpy as np
 
+from wellpowered.core.jit import kernel
 from wellpowered.core.threads import thread_imap, thread_map
-from wellpowered.data.matrix.layouts import Compressed, compress, exact_float, gather_columns
+from wellpowered.data.matrix.layouts import ROWS_AHEAD, Compressed, _prefetch, compress, exact_float
 from wellpowered.data.matrix.pieces import SMALLEST_PIECE, Matrix, Piece, balanced
+from wellpowered.markers.kernels.sorting import ONE
 
 #: Entries taken from each row at a visit. Fewer waste the visit, and more spill the columns from the cache.
-ENTRIES_A_VISIT = 48
+ENTRIES_A_VISIT = 72
+PAIRS_A_LINE = 8
 #: Reading a file up to this many times costs no more than copying it.
 MOST_READINGS = 3
 #: Writes a range of genes into an array of cells and values, given where each piece's entries of each gene go.
@@ -47,19 +50,46 @@ def column_blocks(matrix: Matrix, entries: list[np.ndarray]) -> Generator[tuple[
         for span in spans:
             local = starts[span.start : span.stop + 1] - starts[span.start]
             fill(span, np.cumsum([local[:-1], *(counts[span] for counts in entries[:-1])], axis=0), pairs)
-            yield span, _as_columns(local, pairs, matrix.shape[0])
-
-
-def _as_columns(starts: np.ndarray, pairs: np.ndarray, cells: int) -> Compressed:
-    return Compressed(starts, pairs["cell"], pairs["value"], (cells, starts.size - 1), by_gene=True, ordered=True)
+            shape = matrix.shape[0], local.size - 1
+            yield span, Compressed(local, pairs["cell"], pairs["value"], shape, by_gene=True, ordered=True)
 
 
 def _gather(piece: Piece, span: slice, taken: np.ndarray, places: np.ndarray, pairs: np.ndarray) -> None:
     block = piece.load(span)
     if isinstance(block, np.ndarray):
         block, taken = compress(block, span.start), np.zeros_like(taken)
-    columns = _as_columns(places, pairs, piece.place.cells.stop)
-    gather_columns(block, taken, piece.place.cells.start, span.start, places.view(np.uint64), columns)
+    rows = block.starts.view(np.uint64), block.indices, block.values, block.ordered
+    _scatter(*rows, taken, piece.place.cells.start, span.start, places.view(np.uint64), pairs)
+
+
+@kernel
+def _scatter(
+    starts: np.ndarray, genes: np.ndarray, stored: np.ndarray, ordered: bool,
+    taken: np.ndarray, first_cell: int, first_gene: int, places: np.ndarray, pairs: np.ndarray,
+) -> None:  # fmt: skip
+    """Copy a range of genes from compressed rows, gene i to pairs[places[i]] and on.
+
+    Ordered rows are read from where the range before left off, which is `taken` entries in. The processor cannot
+    foresee so many streams of reads and writes, so both are announced.
+    """
+    for row in range(taken.size):
+        later = min(row + ROWS_AHEAD, taken.size - 1)
+        coming = np.int64(starts[later] + taken[later])
+        for ahead in range(coming, coming + 64, 16):
+            _prefetch(genes, ahead)
+            _prefetch(stored, ahead)
+        entry, stop = starts[row] + taken[row], starts[row + 1]
+        while entry < stop:
+            gene = np.uint64(genes[entry] - first_gene)
+            if gene < np.uint64(places.size):
+                place = places[gene]
+                places[gene] = place + ONE
+                _prefetch(pairs, np.int64(place) + PAIRS_A_LINE)
+                pairs[place]["cell"], pairs[place]["value"] = first_cell + row, stored[entry]
+            elif ordered:
+                break
+            entry += ONE
+        taken[row] = (entry - starts[row]) * np.uint64(ordered)
 
 
 def _visit_rows(matrix: Matrix, taken: np.ndarray, span: slice, places: np.ndarray, pairs: np.ndarray) -> None:

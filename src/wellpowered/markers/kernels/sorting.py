@@ -46,11 +46,12 @@ def _sort(
         least, most = math.inf, -math.inf
         for index in range(start, stop):
             least, most = min(least, values[index]), max(most, values[index])
+            ordered[index], order[index] = 0.0, 0  # Fetched in order now, they are in the cache for the scatter.
         # Positive doubles are in the order of their bits. Most lie next to 0, where they would waste the buckets.
         offset = 0.0 if least > 0.0 else (most - least) / 64 - least
         low, length = float_bits(least + offset), np.int64(stop - start)
         bits = (float_bits(length + 16.0) >> 52) - 1024  # A digit has a quarter to half as many values as the list.
-        bits = min(min(bits, (bits >> 1) + 6), MOST_DIGIT_BITS)
+        bits = min(min(bits, (bits >> 1) + 4), MOST_DIGIT_BITS)
         range_bits = (float_bits(float_bits(most + offset) - low + 1.0) >> 52) - 1022
         shift, width = np.uint64(max(range_bits - 2 * bits, 0)), np.uint64(bits)
         digits = ONE << width
