@@ -49,9 +49,7 @@ def _rank(test: Test, matrix: Matrix, entries: list[np.ndarray], fields: np.ndar
     cells = int(test.comparison.sizes.sum())
     log_factorials = np.append(0.0, np.log(np.arange(1, cells + 1)).cumsum()) if test.accurate else np.empty(0)
 
-    # Even one thread takes only a third of the spare memory, since fresh pages cost more than a few more calls.
-    batch = matrix.spare_bytes // (BYTES_AN_ENTRY * max(matrix.threads, 3))
-    batch = min(max(batch, SMALLEST_PIECE // 2), LARGEST_BATCH)
+    batch = min(max(matrix.spare_bytes // (BYTES_AN_ENTRY * matrix.threads), SMALLEST_PIECE // 2), LARGEST_BATCH)
 
     def rank(block: Compressed, first_gene: int) -> None:
         rank_genes(block, test.comparison.strata, test.transform, log_factorials, fields, first_gene, batch)
