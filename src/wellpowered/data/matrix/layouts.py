@@ -3,18 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.core.base import BaseContext
-from numba.core.typing import Signature
 from scipy import sparse
 
 from wellpowered.core.errors import WellpoweredError
 from wellpowered.core.jit import kernel
-from wellpowered.stats.special import intrinsic
-
-ROWS_AHEAD = 4
 
 
 class Compressed(NamedTuple):
@@ -146,48 +138,3 @@ def _repeats(starts: np.ndarray, indices: np.ndarray, length: int) -> bool:
                 return True
             last_row[indices[entry]] = row
     return False
-
-
-@intrinsic
-def _prefetch(_: object, array: types.Type, index: types.Type) -> tuple[Signature, object]:
-    """Ask for array[index] to be cached. Any index is safe."""
-
-    def build(context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: list[ir.Value]) -> None:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]  # To read, soon, as data.
-        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
-        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *hints])
-
-    return types.void(array, types.int64), build
-
-
-@kernel
-def gather_columns(
-    rows: Compressed, taken: np.ndarray, first_cell: int, first_gene: int, places: np.ndarray, columns: Compressed
-) -> None:
-    """Copy a range of genes from compressed rows to compressed columns, gene i at places[i] and on.
-
-    Ordered rows are read from where the range before left off, which is `taken` entries in.
-    """
-    starts, genes, stored, ordered = rows.starts, rows.indices, rows.values, rows.ordered
-    cells, values = columns.indices, columns.values
-    width, one = np.uint64(places.size), np.uint64(1)
-    for row in range(starts.size - 1):
-        later = min(row + ROWS_AHEAD, starts.size - 2)
-        for line in range(4):
-            _prefetch(genes, starts[later] + taken[later] + 16 * line)
-            _prefetch(stored, starts[later] + taken[later] + 16 * line)
-        start, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
-        entry = start + taken[row]
-        while entry < stop:
-            gene = np.uint64(genes[entry] - first_gene)
-            if gene < width:
-                place = places[gene]
-                places[gene] = place + one
-                cells[place], values[place] = first_cell + row, stored[entry]
-            elif ordered:
-                break
-            entry += one
-        if ordered:
-            taken[row] = entry - start

@@ -11,13 +11,14 @@ import numpy as np
 
 from wellpowered.core.jit import kernel
 from wellpowered.core.threads import thread_imap, thread_map
-from wellpowered.data.matrix.layouts import ROWS_AHEAD, Compressed, _prefetch, compress, exact_float
+from wellpowered.data.matrix.layouts import Compressed, compress, exact_float
 from wellpowered.data.matrix.pieces import SMALLEST_PIECE, Matrix, Piece, balanced
+from wellpowered.markers.kernels.prefetch import prefetch
 from wellpowered.markers.kernels.sorting import ONE
 
 #: Entries taken from each row at a visit. Fewer waste the visit, and more spill the columns from the cache.
 ENTRIES_A_VISIT = 72
-PAIRS_A_LINE = 8
+PAIRS_A_LINE, ROWS_AHEAD = 8, 4
 #: Reading a file up to this many times costs no more than copying it.
 MOST_READINGS = 3
 #: Writes a range of genes into an array of cells and values, given where each piece's entries of each gene go.
@@ -76,15 +77,15 @@ def _scatter(
         later = min(row + ROWS_AHEAD, taken.size - 1)
         coming = np.int64(starts[later] + taken[later])
         for ahead in range(coming, coming + 64, 16):
-            _prefetch(genes, ahead)
-            _prefetch(stored, ahead)
+            prefetch(genes, ahead)
+            prefetch(stored, ahead)
         entry, stop = starts[row] + taken[row], starts[row + 1]
         while entry < stop:
             gene = np.uint64(genes[entry] - first_gene)
             if gene < np.uint64(places.size):
                 place = places[gene]
                 places[gene] = place + ONE
-                _prefetch(pairs, np.int64(place) + PAIRS_A_LINE)
+                prefetch(pairs, np.int64(place) + PAIRS_A_LINE)
                 pairs[place]["cell"], pairs[place]["value"] = first_cell + row, stored[entry]
             elif ordered:
                 break

@@ -59,13 +59,14 @@ def _describe(fit: Fit, tables: Sequence[pd.DataFrame]) -> tuple[str, list[str]]
     design = fit.design.formula + " and hidden factors estimated from the residuals" * (fit.hidden is not None)
     if about["test"] == DEFAULT:
         how = "in a linear mixed model" if fit.design.subject else "with precision weights for genes and samples"
+        normalised += ", recentred on the unchanged genes where needed" * fit.may_recentre
         text = (
             f"Counts were normalised by {normalised}, and fitted with the design {design}. Fold changes are those of"
             f" the mean counts. P-values are from a moderated {'F' if about['reduced'] else 't'}-test (Smyth 2004)"
             f" {question}, on log counts with an offset in proportion to the mean, {how}."
         )
         references = [MODERATED, FALSE_DISCOVERIES]
-        filtered = filtered and ", with genes weighted by the power that their mean counts give"
+        filtered = filtered and ", with genes weighted by their precision and a stricter bar for short lists"
     else:
         name = TEST_NAMES[about["test"]] + " (Lund et al. 2012)" * (about["test"] == "ql")
         text = (
