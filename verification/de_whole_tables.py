@@ -22,8 +22,8 @@ DESIGNS = {
     "a spline": (False, "~ spline(time, 3)", {}, {"reduced": "~ 1"}),
     "hidden factors": (False, "~ group", {"hidden": "auto"}, {}),
     "pairs": (True, "~ patient + group", {}, {}),
-    "(1|patient), within": (True, "~ arm + group + (1|patient)", {}, {}),
-    "(1|patient), between": (True, "~ group + arm + (1|patient)", {}, {}),
+    "a random term, within": (True, "~ arm + group + (1|patient)", {}, {}),
+    "a random term, between": (True, "~ group + arm + (1|patient)", {}, {}),
 }
 
 

@@ -1,10 +1,8 @@
 """From a path to bytes: unpacked, within the size limit, and as UTF-8."""
 
 import bz2
-import gzip
 import lzma
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase, BytesIO
@@ -13,6 +11,7 @@ from typing import IO
 
 import charset_normalizer
 import pyarrow as pa
+from isal import igzip
 
 from wellpowered.core.errors import WellpoweredError, check_limit, listing
 
@@ -64,11 +63,6 @@ def read_bytes(path: Path) -> bytes:
     with reading(path):
         _check_size(path, path.stat().st_size)
         data = path.read_bytes()
-        # One call is a third less work than a stream, which is left for large files and those in several parts.
-        if data.startswith(GZIP) and len(data) < _UNMEASURED_BYTES / 8:
-            whole = zlib.decompressobj(zlib.MAX_WBITS | 16)
-            if (start := whole.decompress(data, _UNMEASURED_BYTES)) and whole.eof and not whole.unused_data:
-                return start
         unpack = _unpacker(path, data)
         if unpack is None:
             return data
@@ -111,7 +105,7 @@ def _check_size(path: Path, size: int) -> None:
 def _unpacker(path: Path, data: bytes) -> Callable[[], IO[bytes] | BufferedIOBase] | None:
     """What opens the unpacked content, or None if it is not packed."""
     if data.startswith(GZIP):
-        return lambda: gzip.open(BytesIO(data))
+        return lambda: igzip.open(BytesIO(data))
     if data.startswith(b"BZh") and data[4:10] == b"1AY&SY":
         return lambda: bz2.open(BytesIO(data))
     if data.startswith(b"\xfd7zXZ"):
