@@ -31,6 +31,12 @@ class Space:
         """Of `fitted @ reader`, where the values have variances 1 / weights."""
         return self.solve(np.broadcast_to(reader, weights.shape), weights) @ reader
 
+    def free(self, weights: np.ndarray) -> np.ndarray:
+        """One less the weighted leverages: exact for the blocks; the other columns are taken as unweighted."""
+        in_blocks = self.blocks @ (1 / self.blocks.sum(axis=0))
+        by_rest = np.maximum(1 - self.leverage, 0) / np.maximum(1 - in_blocks, 1e-9)
+        return (1 - weights * ((1 / (weights @ self.blocks)) @ self.blocks.T)) * by_rest
+
     def solve(self, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """X (X'WX)^-1 X' scores, for each gene."""
         totals, size = weights @ self.blocks, self.rest.shape[1]
