@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from wellpowered.core.threads import Progress, serial_blas, thread_map
+from wellpowered.core.threads import Progress, even_blocks, serial_blas, thread_map
 from wellpowered.de.engines.calibrated.weighted import Space
 from wellpowered.de.engines.tested import spread_out
 from wellpowered.stats.bins import Bins
-from wellpowered.stats.genewise import gene_blocks, rows_of
+from wellpowered.stats.genewise import rows_of
 from wellpowered.stats.least_squares import estimator
 from wellpowered.stats.moderation import moderate_locally
 
@@ -18,6 +18,8 @@ from wellpowered.stats.moderation import moderate_locally
 PRIOR_READS = 0.5
 #: It only weighs deep samples against shallow ones, so any typical value serves.
 WORKING_DISPERSION = 0.1
+#: Threads pass the GIL at every NumPy call, so smaller blocks gain nothing from them. Larger ones leave the cache.
+BLOCK_VALUES = 120_000
 SMALLEST_TREND, SMALLEST_DISPERSION = 1e-3, 1e-8
 LONGEST_STEP, TOLERANCE, MOST_STEPS = 2.0, 0.02, 50
 
@@ -67,7 +69,7 @@ def over_blocks(
 ) -> list[np.ndarray]:
     """Do `work` on blocks of genes that fit in the cache, and join each of the arrays that it returns."""
     with serial_blas():
-        parts = thread_map(work, gene_blocks(shape), threads, progress)
+        parts = thread_map(work, even_blocks(shape[0], max(BLOCK_VALUES // shape[1], 8)), threads, progress)
     return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
 
 
