@@ -9,7 +9,7 @@ import pandas as pd
 
 import wellpowered as wp
 from benchmarks.harness import SHARED
-from verification import Mark
+from verification import Agreement
 
 TOOLS = SHARED / "data/tool_outputs"
 TX2GENE = TOOLS / "salmon/tx2gene.derived.csv.gz"
@@ -40,4 +40,4 @@ def run():
             for mine, theirs in ((ours.counts, counts), (ours.lengths, lengths.replace(0, 1)))
         )
         what = f"{tool}: largest relative error in the counts and lengths of {len(counts):,} genes"
-        yield Mark(what, f"{error:.0e}", "under 1e-12", error < 1e-12 and len(counts) == len(ours.counts))
+        yield Agreement(what, f"{error:.0e}", "under 1e-12", error < 1e-12 and len(counts) == len(ours.counts))

@@ -14,7 +14,7 @@ from scipy import sparse, stats
 
 import wellpowered as wp
 from benchmarks.harness import SHARED
-from verification import Mark
+from verification import Agreement, Mark
 from wellpowered.core.threads import blocks
 
 rank_sum = partial(stats.mannwhitneyu, use_continuity=False, method="asymptotic")
@@ -85,9 +85,9 @@ def run():
             pair = [rank(data, method=method, reference=each) for each in (None, labels.iloc[0])]
             tables += pair
             error = np.max([scipy_error(table, dense, labels) for table in pair])
-            yield Mark(f"{name}, {method}: p-values against SciPy", f"{error:.1e}", "1e-9 relative", error < 1e-9)
+            yield Agreement(f"{name}, {method}: p-values against SciPy", f"{error:.1e}", "1e-9 relative", error < 1e-9)
             error = np.max([scanpy_error(table, labelled) for table in pair])
-            yield Mark(f"{name}, {method}: scores against scanpy", f"{error:.1e}", "1e-6", error < 1e-6)
+            yield Agreement(f"{name}, {method}: scores against scanpy", f"{error:.1e}", "1e-6", error < 1e-6)
         same = [
             all(
                 table.equals(rank(other, **{key: table.attrs[key] for key in ("method", "reference")}))

@@ -8,7 +8,7 @@ import pandas as pd
 
 import wellpowered as wp
 from benchmarks.harness import SHARED
-from verification import Mark
+from verification import Agreement, Mark
 from verification._plates import dosed
 from wellpowered.core.checks import quiet
 from wellpowered.migration.posterior.dose_response import dosings, series_of
@@ -90,11 +90,13 @@ def agreement():
     gaps = (np.log(pd.Series({name: each.ec50 for name, each in ours.items()}) / theirs["ec50"])).abs()
     simulated = gaps[~gaps.index.str.startswith("screen")]
     measured = f"median {simulated.median():.1%}, 90th percentile {simulated.quantile(0.9):.1%}"
-    yield Mark(f"EC50 against drc, {len(simulated)} studies", measured, "median within 5%", simulated.median() < 0.05)
+    yield Agreement(
+        f"EC50 against drc, {len(simulated)} studies", measured, "median within 5%", simulated.median() < 0.05
+    )
     for name in gaps.index.difference(simulated.index):
         curve, (ec50, emax) = ours[name], theirs.loc[name]
         measured = f"EC50 {curve.ec50:.3g} against {ec50:.3g}; Emax {curve.emax:.2f} against {emax:.2f}"
-        yield Mark(f"Best curve against drc, {name}", measured, "EC50 within 20%", gaps[name] < np.log(1.2))
+        yield Agreement(f"Best curve against drc, {name}", measured, "EC50 within 20%", gaps[name] < np.log(1.2))
 
 
 def run():

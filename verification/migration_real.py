@@ -17,7 +17,7 @@ import pandas as pd
 
 import wellpowered as wp
 from benchmarks.harness import SHARED
-from verification import Mark
+from verification import Agreement, Mark
 from wellpowered.core.checks import quiet
 from wellpowered.migration.repeats.driver import prepare
 from wellpowered.migration.repeats.families import FAMILIES, WellEstimates
@@ -139,7 +139,7 @@ def against_glmmtmb():
         ours = fit.terms.set_index("level").loc[peer.index.str.replace("cell_line|stimulus", "", regex=True)]
         estimate, error = peer.to_numpy().T
         distance, ratio = np.max(np.abs(ours["mean"] - estimate) / error), ours["se"] / error
-        yield Mark(
+        yield Agreement(
             f"chemotaxis, {name} as {fit.family}: agreement of {len(ours)} terms with glmmTMB",
             f"within {distance:.2f} se; se {ratio.min():.2f} to {ratio.max():.2f} times its",
             "within 1 se; 0.67 to 1.5 times",

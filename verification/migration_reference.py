@@ -5,7 +5,7 @@ import pandas as pd
 
 import wellpowered as wp
 from benchmarks.harness import SHARED
-from verification import Mark
+from verification import Agreement
 
 
 def distances(shared):
@@ -20,5 +20,5 @@ def distances(shared):
 
 def run():
     means, sds = distances(SHARED)
-    yield Mark("largest error of a mean, in Monte Carlo errors", f"{means.max():.1f}", "under 4", means.max() < 4)
-    yield Mark("largest error of an sd", f"{sds.max():.1%}", "under 10%", sds.max() < 0.1)
+    yield Agreement("largest error of a mean, in Monte Carlo errors", f"{means.max():.1f}", "under 4", means.max() < 4)
+    yield Agreement("largest error of an sd", f"{sds.max():.1%}", "under 10%", sds.max() < 0.1)

@@ -206,6 +206,7 @@ JOBS = [
       for name, size in ((PASILLA, "usual"), (MELANOMA, "usual"), (HUGE, "large"))),
     *(Job("de.fit and the Wald test", size, name, partial(ours, name, test="wald"), peers(name))
       for name, size in FITS.items()),
+    Job("de.fit and de.test, two threads", "usual", MELANOMA, partial(ours, MELANOMA, 2), threads=2),
     Job("de.fit and de.test, two threads", "large", HUGE, partial(ours, HUGE, 2), threads=2),
     *(Job("de.fit and the Wald test, two threads", "usual", name, partial(ours, name, 2, "wald"), threads=2)
       for name in (PASILLA, AIRWAY, YEAST)),

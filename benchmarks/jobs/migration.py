@@ -108,6 +108,8 @@ JOBS = [
     ),
     *(Job("migration.fit", size, name, partial(call, name, lambda data: wp.migration.fit(data, rng=1)))
       for size, name in INPUTS.items()),
+    Job("migration.fit, two threads", "usual", INPUTS["usual"],
+        partial(call, INPUTS["usual"], lambda data: wp.migration.fit(data, rng=1, threads=2)), threads=2),
     *(Job(f"migration.fit on many plates, {model} model", size, f"{plates:,} plates of 6 wells",
           partial(many_plates, plates, model))
       for model in ("default", "cellmig") for size, plates in zip(INPUTS, (50, 200, 1000), strict=True)),
