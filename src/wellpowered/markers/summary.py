@@ -111,7 +111,7 @@ def judge(table: pd.DataFrame, converged: bool = True) -> Iterator[Check]:
         text = "The logistic regression did NOT converge. Raise the penalty, or use logged values."
         yield Check("convergence", "warning", text)
     is_student = used["method"].startswith("t-test")
-    if doubtful := is_student and np.count_nonzero(table["padj"][table["status"] == UNRELIABLE] < SIGNIFICANCE):
+    if doubtful := is_student and ((table["status"] == UNRELIABLE) & (table["padj"] < SIGNIFICANCE)).sum():
         text = f"For {plural(int(doubtful), 'call')}, genes are in too few cells for a t-test; see the status."
         yield Check("rare genes", "warning", f"{text} Those p-values may be far too small. Use Wilcoxon's test.")
     if used["scale"] == "scaled" and is_student:

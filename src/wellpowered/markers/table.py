@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from wellpowered.core.threads import blocks
 from wellpowered.data.matrix.labelled import Labelled
 from wellpowered.markers.driver import Ranking
 from wellpowered.markers.groups import NEGATIVE_MEAN, STATUSES, UNRELIABLE, Comparison
@@ -12,6 +13,8 @@ from wellpowered.markers.kernels.fields import COLUMNS, FOLD, FRACTION_IN, FRACT
 from wellpowered.stats.multitest import benjamini_hochberg
 
 LARGEST_CALLED, BEYOND_DOUBT = 0.1, 6.0
+#: Groups are judged about this many rows at a time, to bound the memory.
+JUDGED_ROWS = 2**16
 STATUS_TYPE = pd.CategoricalDtype(STATUSES)
 
 
@@ -47,7 +50,10 @@ def build_table(
     columns[:, rows:], gene_codes[rows:] = np.nan, -1
     status = np.zeros(gene_codes.size, np.int8)
     if student:
-        status[_unreliable(columns[:, :rows], comparison, len(genes))] = STATUSES.index(UNRELIABLE)
+        for some in blocks(tested, max(JUDGED_ROWS // len(genes), 1)):
+            span = slice(some.start * len(genes), some.stop * len(genes))
+            doubtful = _unreliable(columns[:, span], comparison.sizes[some], comparison.others[some], len(genes))
+            status[span.start + doubtful] = STATUSES.index(UNRELIABLE)
     if scaled:
         columns[[FOLD, FRACTION_IN, FRACTION_OUT]] = np.nan
     elif negatives:
@@ -82,7 +88,7 @@ def add_aliases(table: pd.DataFrame, cells: Labelled, chosen: np.ndarray | None)
             table[column] = pd.Categorical.from_codes(codes[table["gene"].cat.codes], distinct, validate=False)
 
 
-def _unreliable(columns: np.ndarray, comparison: Comparison, genes: int) -> np.ndarray:
+def _unreliable(columns: np.ndarray, sizes: np.ndarray, others: np.ndarray, genes: int) -> np.ndarray:
     """The rows whose Student p-value could be wrong by a factor of ten, and the calls that such rows have caused.
 
     A side with k detected cells understates its variance by about 1 + |t| / sqrt(k) when it lacks cells by chance.
@@ -90,7 +96,7 @@ def _unreliable(columns: np.ndarray, comparison: Comparison, genes: int) -> np.n
     rows = np.flatnonzero(columns[PVALUE] < LARGEST_CALLED)
     group, squared = rows // genes, columns[STAT, rows] ** 2
     inside, outside = columns[FRACTION_IN, rows], columns[FRACTION_OUT, rows]
-    fewest = np.minimum(inside * comparison.sizes[group], outside * comparison.others[group])
+    fewest = np.minimum(inside * sizes[group], outside * others[group])
     with np.errstate(divide="ignore", invalid="ignore"):
         cautious = np.nan_to_num(squared / (1 + np.sqrt(squared / fewest)))
     is_wrong = (cautious < BEYOND_DOUBT**2) & (squared - cautious > 2 * np.log(10))
