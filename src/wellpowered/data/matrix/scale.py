@@ -46,7 +46,7 @@ def are_whole(values: np.ndarray) -> bool:
     if values.dtype.kind != "f":
         return True
     parts = np.array_split(values, values.size // CACHED_VALUES) if values.size > 2 * CACHED_VALUES else [values]
-    return not any((np.floor(part) < part).any() for part in parts)
+    return not any((np.floor(part) < part).any() for part in (values[:64], *parts))  # The first few mostly settle it.
 
 
 def judge(extent: Extent, sample: np.ndarray, recorded_log_base: float | None = None) -> Scale:

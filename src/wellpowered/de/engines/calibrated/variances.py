@@ -38,7 +38,8 @@ def spread_of(how: Linearisation, block: Block, squared: np.ndarray, pulls: np.n
     coverage = (weights @ free) ** 2 / (weights_squared @ free * free.sum())
     return Spread(
         residual=np.einsum("ij->i", squared),
-        felt=np.einsum("ij,ij->i", pulls, squared) / np.maximum(np.einsum("ij,ij->i", pulls, how.full.free(weights)), 1e-300),
+        felt=np.einsum("ij,ij->i", pulls, squared)
+        / np.maximum(np.einsum("ij,ij->i", pulls, how.full.free(weights)), 1e-300),
         lost_df=block.lost_df,
         shrunk=row_means(slopes * slopes)[:, 0].clip(0.25, 1),
         counting=np.einsum("ij,ij->i", weights_squared, block.noise) / np.einsum("ij->i", weights),
