@@ -11,6 +11,7 @@ from wellpowered.data.matrix.scale import are_whole
 
 #: Larger values could overflow a sum of integers.
 LARGEST_COUNT = 2.0**36
+VALUES_A_SUM = 4
 
 
 def sum_cells(cells: Labelled, row_of: np.ndarray, rows: int, threads: int) -> np.ndarray:
@@ -28,9 +29,11 @@ def sum_cells(cells: Labelled, row_of: np.ndarray, rows: int, threads: int) -> n
 def _add_rows(sums: np.ndarray, row_of: np.ndarray, block: Block, genes: slice) -> bool:
     """Add each cell of a block to its row of `sums`, or to none if that is -1. False if a value is no whole count."""
     if not isinstance(block, np.ndarray):
-        # Cells of one sum are added one after another, while that sum is in the cache.
-        keys = np.zeros(len(block.starts) - 1, np.int8) if block.by_gene else row_of
-        order = np.argsort(keys.astype(np.min_scalar_type(-len(sums))), kind="stable")
+        # Where sums are few next to the values, read the values in order. Else finish one sum while it is in the cache.
+        if block.by_gene or len(block.values) > VALUES_A_SUM * sums.size:
+            order = np.arange(len(block.starts) - 1)
+        else:
+            order = np.argsort(row_of.astype(np.min_scalar_type(-len(sums))), kind="stable")
         return _add_stored(sums, row_of, order, block.starts, block.indices, block.values, block.by_gene, genes.start)
     cells = np.flatnonzero(row_of >= 0)
     used, places = np.unique(row_of[cells], return_inverse=True)
