@@ -19,6 +19,8 @@ from wellpowered.power.experiment import Experiment, Simulated
 
 BATCH_SECONDS = 0.25
 PROCESSES_PAY_OFF = 8.0  # seconds of work on one core; a process takes about two to start
+#: Work that comes in more rounds than this is a search.
+SEARCH_ROUNDS = 2
 
 
 @runtime_checkable
@@ -80,7 +82,7 @@ class Workers(ExitStack[None]):
         self._client = executor if isinstance(executor, DaskClient) else None
         self._may_switch = executor is None and self._count > 1
         self._seconds: dict[str, float] = {}  # per replicate, by design
-        self._spent = 0.0
+        self._spent, self._rounds = 0.0, 0
         self._executor: Submitter
         if self._client is not None:
             self._executor = self._client.get_executor(pure=False)
@@ -102,6 +104,8 @@ class Workers(ExitStack[None]):
         self.callback(executor.shutdown, kill_workers=True)
 
     def _consider_processes(self, experiment: Experiment, seconds_left: float) -> None:
+        if self._rounds > SEARCH_ROUNDS:  # A search asks for little at a time, and has several times its start to go.
+            seconds_left += 3 * self._spent
         if self._may_switch and self._spent + seconds_left > PROCESSES_PAY_OFF and seconds_left > PROCESSES_PAY_OFF / 4:
             import cloudpickle
 
@@ -120,6 +124,7 @@ class Workers(ExitStack[None]):
         self, experiments: Mapping[str, Experiment], wanted: Mapping[str, Sequence[int]], entropy: int
     ) -> Iterator[list[Outcome]]:
         """Yield the outcomes of the `wanted` replicates of each design, a batch at a time, as they finish."""
+        self._rounds += 1
         queue = deque((design, list(replicates)) for design, replicates in wanted.items() if replicates)
         left = sum(len(replicates) for _, replicates in queue)
         running: set[Future[tuple[list[Outcome], float]]] = set()

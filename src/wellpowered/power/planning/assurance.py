@@ -11,6 +11,8 @@ from wellpowered.power.planning.search import Measure, Search, Surrogate
 
 #: The true power is above this quantile with the chance `ASSURANCE`.
 CAUTIOUS = 1 - ASSURANCE
+#: Assured designs are the slowest to simulate, and a power near 1 has a small error. So they get half the replicates.
+FEWEST_HALVED = 100
 
 
 def plausible_powers(doubts: Sequence[Doubt], predicted: np.ndarray) -> np.ndarray:
@@ -37,6 +39,7 @@ def search_assured(
         return middle, (high - low) / 2
 
     guesses = np.quantile(plausible, CAUTIOUS, axis=1)
+    replicates = min(replicates, max(replicates // 2, FEWEST_HALVED))
     search = Search(costs, Surrogate(coordinates, guesses, target), measure_cautiously, replicates)
     winner = search.cheapest(target)
     return search.strongest() if winner is None else winner
