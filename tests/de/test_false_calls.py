@@ -5,6 +5,7 @@ import pytest
 
 from wellpowered.de.engines.calibrated import testing
 from wellpowered.de.engines.calibrated.means import fit_means
+from wellpowered.de.engines.calibrated.weighted import Space
 from wellpowered.de.engines.tested import Question
 
 
@@ -51,3 +52,19 @@ def test_the_few_strong_genes_of_a_small_sparse_table_keep_their_level(is_repeat
         counts = negative_binomial(rng, mean * np.ones(8), rng.lognormal(-3, 1.2, (800, 1)))
         strong.extend(last_term(counts, matrix, subjects if is_repeated else None).pvalue[mean[:, 0] > 50])
     assert np.mean(np.array(strong) < 0.01) < 0.017
+
+
+@pytest.mark.parametrize("slopes", [0, 1, 3])
+def test_weighted_leverages_are_the_diagonal_of_the_hat_matrix(slopes):
+    rng = np.random.default_rng(slopes)
+    matrix = np.column_stack([np.eye(3)[np.arange(12) % 3], rng.normal(size=(12, slopes))])
+    weights = rng.lognormal(size=(5, 12))
+    exact = [np.square(np.linalg.qr(np.sqrt(each)[:, None] * matrix)[0]).sum(axis=1) for each in weights]
+    np.testing.assert_allclose(Space(matrix).leverages(weights), exact)
+
+
+def test_two_lone_samples_are_compared_by_the_variance_of_the_replicated_ones():
+    rng, group = np.random.default_rng(3), np.array([0] * 6 + [1, 2])
+    counts = negative_binomial(rng, rng.lognormal(6, 1, (3000, 1)) * np.ones(8), 0.02)
+    means = fit_means(counts, np.eye(3)[group], np.ones(8))
+    assert 0.03 < (testing.test_contrast(means, Question(np.array([0.0, -1, 1]))).pvalue < 0.05).mean() < 0.065

@@ -36,10 +36,11 @@ def spread_of(how: Linearisation, block: Block, squared: np.ndarray, pulls: np.n
     slopes = block.fitted * block.centre / (block.means * (block.fitted + block.offsets))
     weights_squared = weights * weights
     coverage = (weights @ free) ** 2 / (weights_squared @ free * free.sum())
+    # A sample that is alone in its group leaves no residual, and the floor keeps 0 / 0 out of it.
+    left_free = np.maximum(1 - how.full.leverages(weights), 1e-6)
     return Spread(
         residual=np.einsum("ij->i", squared),
-        felt=np.einsum("ij,ij->i", pulls, squared)
-        / np.maximum(np.einsum("ij,ij->i", pulls, how.full.free(weights)), 1e-300),
+        felt=np.einsum("ij,ij->i", pulls, squared) / np.einsum("ij,ij->i", pulls, left_free),
         lost_df=block.lost_df,
         shrunk=row_means(slopes * slopes)[:, 0].clip(0.25, 1),
         counting=np.einsum("ij,ij->i", weights_squared, block.noise) / np.einsum("ij->i", weights),

@@ -31,28 +31,44 @@ class Space:
         """Of `fitted @ reader`, where the values have variances 1 / weights."""
         return self.solve(np.broadcast_to(reader, weights.shape), weights) @ reader
 
-    def free(self, weights: np.ndarray) -> np.ndarray:
-        """One less the weighted leverages: exact for the blocks; the other columns are taken as unweighted."""
-        in_blocks = self.blocks @ (1 / self.blocks.sum(axis=0))
-        by_rest = np.maximum(1 - self.leverage, 0) / np.maximum(1 - in_blocks, 1e-9)
-        return (1 - weights * ((1 / (weights @ self.blocks)) @ self.blocks.T)) * by_rest
+    def leverages(self, weights: np.ndarray) -> np.ndarray:
+        """The diagonal of W X (X'WX)^-1 X', for each gene."""
+        totals = weights @ self.blocks
+        by_block = 1 / totals
+        if not self.rest.size:
+            return weights * (by_block @ self.blocks.T)
+        _, means, information = self._within_blocks(weights, totals)
+        inverse = 1 / information if self.rest.shape[1] == 1 else np.linalg.inv(information)
+        pulled = inverse @ means
+        by_block += np.einsum("grb,grb->gb", pulled, means)
+        own = (
+            inverse.reshape(len(weights), -1) @ self._squared.T - 2 * pulled.reshape(len(weights), -1) @ self._crossed.T
+        )
+        return weights * (own + by_block @ self.blocks.T)
 
     def solve(self, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """X (X'WX)^-1 X' scores, for each gene."""
-        totals, size = weights @ self.blocks, self.rest.shape[1]
+        totals = weights @ self.blocks
         levels = scores @ self.blocks / totals
-        if not size:
+        if not self.rest.size:
             return levels @ self.blocks.T
+        crossed, means, information = self._within_blocks(weights, totals)
+        right = scores @ self.rest - np.einsum("grb,gb->gr", crossed, levels)
+        if self.rest.shape[1] == 1:
+            slopes = right / information[:, 0]
+        else:
+            slopes = np.linalg.solve(information, right[..., None])[..., 0]
+        return (levels - np.einsum("grb,gr->gb", means, slopes)) @ self.blocks.T + slopes @ self.rest.T
+
+    def _within_blocks(self, weights: np.ndarray, totals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The other columns' weighted sums and means in each block, and their cross-products about those means."""
+        size = self.rest.shape[1]
         crossed = (weights @ self._crossed).reshape(len(weights), size, self.blocks.shape[1])
         means = crossed / totals[:, None]
-        right = scores @ self.rest - np.einsum("grb,gb->gr", crossed, levels)
         # The nudge keeps the system solvable where weights differ by many powers of ten.
         squared = (weights @ self._squared).reshape(-1, size, size) * (1 + 1e-12 * np.eye(size))
-        if size == 1:
-            slopes = right / (squared[:, 0] - np.einsum("grb,grb->gr", crossed, means))
-        else:
-            slopes = np.linalg.solve(squared - crossed @ means.transpose(0, 2, 1), right[..., None])[..., 0]
-        return (levels - np.einsum("grb,gr->gb", means, slopes)) @ self.blocks.T + slopes @ self.rest.T
+        between = np.einsum("grb,grb->gr", crossed, means)[..., None] if size == 1 else crossed @ means.mT
+        return crossed, means, squared - between
 
 
 def _blocks(matrix: np.ndarray) -> np.ndarray:
