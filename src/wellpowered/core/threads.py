@@ -46,10 +46,13 @@ def blocks(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def even_blocks(length: int, most: int, multiple: int = 1) -> list[slice]:
-    """One slice, or an even number of nearly equal ones. Their size is `most` or less, rounded up to a `multiple`."""
+def even_blocks(length: int, most: int, multiple: int = 1, *, alone: int | None = None) -> list[slice]:
+    """One slice, or an even number of nearly equal ones. Their size is `most` or less, rounded up to a `multiple`.
+
+    A length past `alone` is split even if it would fit in one.
+    """
     groups, most_groups = -(-length // multiple), max(-(-most // multiple), 1)
-    count = -(-groups // most_groups)
+    count = max(-(-groups // most_groups), 2 if alone is not None and length > alone else 0)
     count = min(count + count % 2, groups) if count > 1 else count
     edges = [min(groups * index // max(count, 1) * multiple, length) for index in range(count + 1)]
     return [slice(*pair) for pair in pairwise(edges)]

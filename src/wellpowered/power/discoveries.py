@@ -28,11 +28,16 @@ def power_at_fdr(shifts: np.ndarray, share: float, fdr: float) -> float:
     return power
 
 
+def t_power(shifts: np.ndarray, critical: np.ndarray, df: float | np.ndarray) -> np.ndarray:
+    """The chance that a t statistic with this shift passes `critical`, by the normal approximation to its law."""
+    return ndtr((shifts - critical) / np.sqrt(1 + critical**2 / (2 * df)))
+
+
 def powers_at_fdr(shifts: np.ndarray, share: float, fdr: float, df: float, tests: int) -> np.ndarray:
     """As `power_at_fdr` for each row of `shifts`, but for t statistics, and a cut-off no lower than Bonferroni's."""
     cut = np.full(len(shifts), fdr * share)
     for _ in range(10):
         critical = -stdtrit(df, np.maximum(cut, fdr / tests) / 2)[:, None]
-        power = ndtr((shifts - critical) / np.sqrt(1 + critical**2 / (2 * df))).mean(axis=1)
+        power = t_power(shifts, critical, df).mean(axis=1)
         cut = fdr * share * power / (1 - fdr * (1 - share))
     return power

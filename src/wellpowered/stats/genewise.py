@@ -27,8 +27,13 @@ def over_genes(
 ) -> list[np.ndarray]:
     """Do `work` on each block of genes, and join each of the arrays that it returns."""
     parts = even_blocks(shape[0], min(KERNEL_VALUES // shape[1], MOST_GENES), LANES)
-    if len(parts) <= 1:
-        return list(work(slice(0, shape[0])))
+    return joined(work, parts, threads, progress) if len(parts) > 1 else list(work(slice(0, shape[0])))
+
+
+def joined(
+    work: Callable[[slice], Sequence[np.ndarray]], parts: list[slice], threads: int | None, progress: Progress | None
+) -> list[np.ndarray]:
+    """Each of the arrays that `work` returns, joined over the parts."""
     return [np.concatenate(arrays) for arrays in zip(*thread_map(work, parts, threads, progress), strict=True)]
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wellpowered.core.results import Record
-from wellpowered.core.threads import blocks
+from wellpowered.core.threads import even_blocks
 from wellpowered.cycle.em.basis import TURN, Basis, best_turn, grid, tables
 from wellpowered.cycle.em.kernels import weigh_classes
 from wellpowered.stats.least_squares import estimator
@@ -102,14 +102,8 @@ class Block:
         return np.einsum("ij,ij->j", self.values, self.values), self.values.T @ self.known, self.known.T @ self.known
 
 
-def even_blocks(cells: int, most: int, *, alone: int) -> list[slice]:
-    """An even number of blocks of one size, so that two threads end together; or one, of up to `alone` cells."""
-    count = 2 * -(-cells // (2 * most)) if cells > alone else 1
-    return blocks(cells, max(-(-cells // count), 1))
-
-
 def split(values: np.ndarray, known: np.ndarray, angles: np.ndarray | None = None) -> list[Block]:
-    rows = even_blocks(len(values), BLOCK_CELLS, alone=BLOCK_CELLS)
+    rows = even_blocks(len(values), BLOCK_CELLS)
     return [Block(values[each], known[each], None if angles is None else angles[each]) for each in rows]
 
 

@@ -8,8 +8,7 @@ import pandas as pd
 
 from wellpowered.core.random import thin
 from wellpowered.core.results import Record
-from wellpowered.core.threads import thread_map
-from wellpowered.cycle.em.model import even_blocks
+from wellpowered.core.threads import even_blocks, thread_map
 from wellpowered.cycle.guided.calls import call_table, summarise
 from wellpowered.cycle.guided.depth import Counted, Gauge, Units, as_counts, gather, units_of
 from wellpowered.cycle.guided.layouts import Layouts, weigh_layouts

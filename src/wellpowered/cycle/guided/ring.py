@@ -14,9 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from wellpowered.core.results import Record
-from wellpowered.core.threads import thread_map
+from wellpowered.core.threads import even_blocks, thread_map
 from wellpowered.cycle.em.basis import SINE, difference, grid
-from wellpowered.cycle.em.model import even_blocks
 from wellpowered.cycle.guided.depth import Counted
 
 ANGLES = 32

@@ -18,7 +18,7 @@ from wellpowered.de.engines.tested import DEFAULT, TEST_NAMES, TESTS, Question
 from wellpowered.de.pilots.doubt import CALIBRATION, ERRORS, typical_dispersion
 from wellpowered.de.pseudobulk.pilot import CellPilot
 from wellpowered.de.pseudobulk.preset import SHARE_SD, blood
-from wellpowered.power.discoveries import discovery_scores
+from wellpowered.power.discoveries import discovery_scores, t_power
 from wellpowered.power.doubt import LEVELS, Doubt, NextPilot
 from wellpowered.stats.least_squares import independent_columns
 
@@ -267,7 +267,7 @@ class PseudobulkExperiment:
 
         def power(name: str, cut: np.ndarray) -> np.ndarray:
             critical = -special.stdtrit(degrees, cut / 2)[:, None]
-            return special.ndtr((shifts[name] - critical) / np.sqrt(1 + critical**2 / (2 * degrees))).mean(axis=1)
+            return t_power(shifts[name], critical, degrees).mean(axis=1)
 
         cut = np.full(ratios.size, self.alpha)
         for _ in range(4):

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import ndtr, stdtrit
+from scipy.special import stdtrit
 
 from wellpowered.migration.repeats.effects import against_control
 from wellpowered.migration.result import SIGNIFICANCE
 from wellpowered.migration.table.treatments import factorial_terms
+from wellpowered.power.discoveries import t_power
 
 NULL = "null"
 ROUNDS = 4
@@ -66,12 +67,8 @@ def power_of_hit(shift: np.ndarray, others: np.ndarray, ratios: np.ndarray, degr
     Benjamini-Hochberg's cut-off is taken at the number of hits that is expected once this one is called.
     """
     values, counts = np.unique(np.abs(others), return_counts=True)
-
-    def beyond(shifts: np.ndarray, critical: np.ndarray) -> np.ndarray:
-        return ndtr((shifts - critical) / np.sqrt(1 + critical**2 / (2 * degrees)))
-
     hits = np.full(ratios.size, others.size + 1.0)
     for _ in range(ROUNDS if others.size else 1):
         critical = stdtrit(degrees, 1 - SIGNIFICANCE * hits / (2 * (others.size + 1)))
-        hits = 1 + (counts * (values > 0)) @ beyond(values[:, None] * ratios, critical)
-    return beyond(np.abs(shift) * ratios, critical)
+        hits = 1 + (counts * (values > 0)) @ t_power(values[:, None] * ratios, critical, degrees)
+    return t_power(np.abs(shift) * ratios, critical, degrees)

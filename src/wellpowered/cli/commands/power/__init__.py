@@ -13,8 +13,7 @@ DEMO = (
     Step(
         "plan-migration",
         "How many repeats do I need? A plan from the three repeats, with its band",
-        "power migration --pilot {out}/repeats/fit.wp --no-pilot-effects --effects=-0.2 --target-power 0.8"
-        " --replicates 200",
+        "power migration --pilot {out}/repeats/fit.wp --effects=-0.2 --target-power 0.8 --replicates 200",
     ),
     Step(
         "power-de",

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from wellpowered.core.threads import Progress, even_blocks, serial_blas, thread_map
+from wellpowered.core.threads import Progress, even_blocks
 from wellpowered.de.engines.calibrated.weighted import Space
 from wellpowered.de.engines.tested import spread_out
 from wellpowered.stats.bins import Bins
-from wellpowered.stats.genewise import rows_of
+from wellpowered.stats.genewise import joined, rows_of
 from wellpowered.stats.least_squares import estimator
 from wellpowered.stats.moderation import moderate_locally
 
@@ -68,9 +68,7 @@ def over_blocks(
     progress: Progress | None = None,
 ) -> list[np.ndarray]:
     """Do `work` on blocks of genes that fit in the cache, and join each of the arrays that it returns."""
-    with serial_blas():
-        parts = thread_map(work, even_blocks(shape[0], max(BLOCK_VALUES // shape[1], 8)), threads, progress)
-    return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+    return joined(work, even_blocks(shape[0], max(BLOCK_VALUES // shape[1], 8)), threads, progress)
 
 
 def row_means(values: np.ndarray) -> np.ndarray:
