@@ -35,16 +35,19 @@ def read(name):
         return table.counts.to_numpy(), table.lengths.to_numpy() / 1000
     path = tools / "nfcore/salmon.merged.gene_counts.tsv" if name == "nfcore" else DATA / f"bulk/{name}/counts.tsv.gz"
     counts = wp.io.read_counts(path).counts
-    human = pd.read_csv(tools / "rsem/ERR188021.genes.results.gz", sep="\t", index_col=0)["length"] / 1000
-    known = human.groupby(human.index.str[:15]).first().reindex(counts.index.str[:15]).to_numpy()
-    drawn = rng.lognormal(0.1 if len(counts) < 8000 else 0.7, 0.7, len(counts))
-    return counts.to_numpy(float), np.repeat(np.where(known > 0, known, drawn)[:, None], counts.shape[1], axis=1)
+    return counts.to_numpy(float), np.repeat(gene_lengths(counts.index, rng)[:, None], counts.shape[1], axis=1)
 
 
-def filtered(table, rng, *, of_counts):
+def gene_lengths(genes, rng):
+    human = pd.read_csv(DATA / "tool_outputs/rsem/ERR188021.genes.results.gz", sep="\t", index_col=0)["length"] / 1000
+    known = human.groupby(human.index.str[:15]).first().reindex(genes.astype(str).str[:15]).to_numpy()
+    return np.where(known > 0, known, rng.lognormal(0.1 if len(genes) < 8000 else 0.7, 0.7, len(genes)))
+
+
+def strong_genes(table, rng, *, of_counts):
     """By one of the rules that people use to drop weak genes."""
     least, share = rng.choice([1, 5, 10] if of_counts else [0.5, 1]), rng.choice([0, 0.5, 0.8, 1])
-    return table[(table >= least).mean(axis=1) >= share if share else table.mean(axis=1) >= least]
+    return (table >= least).mean(axis=1) >= share if share else table.mean(axis=1) >= least
 
 
 def kinds_of_counts(counts, lengths, rng):
@@ -94,7 +97,7 @@ def trials(names, seed):
             for are_counts, tables in made.items():
                 for kind, table in tables:
                     yield name, are_counts, kind, "all", table
-                    yield name, are_counts, kind, "filtered", filtered(table, rng, of_counts=are_counts)
+                    yield name, are_counts, kind, "filtered", table[strong_genes(table, rng, of_counts=are_counts)]
                     yield name, are_counts, kind, "3,000", table[rng.permutation(len(table))[:3000]]
 
 

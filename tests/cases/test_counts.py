@@ -251,9 +251,24 @@ def test_a_copy_that_was_touched_is_refused_until_it_is_taken_out(counts):
     assert list(check_counts(counts, SHEET[:5]).samples) == NAMES[:5]
 
 
-def test_technical_replicates_are_no_copies(counts):
-    lanes = np.random.default_rng(1).poisson(counts[["a1"]] / 100, (len(counts), 40))
+@pytest.mark.parametrize("factor", [0.05, 0.5, 0.97, 1.1, 2, 7.3])
+@pytest.mark.parametrize("rounding", [np.rint, np.floor, np.asarray])
+def test_a_copy_times_a_factor_is_refused(counts, factor, rounding):
+    counts["b3"] = rounding(counts["a2"] * factor)
+    with pytest.raises(WellpoweredError, match=r"multiples of each other.*: 'a2' and 'b3'\."):
+        check_counts(counts, SHEET)
+
+
+@pytest.mark.parametrize("depth", [0.01, 1, 1000])
+def test_technical_replicates_are_no_copies(counts, depth):
+    lanes = np.random.default_rng(1).poisson(counts[["a1"]] * depth, (len(counts), 40))
     assert check_counts(lanes).values.shape == lanes.shape
+
+
+def test_logs_of_intensities_are_no_multiples():
+    rng = np.random.default_rng(1)
+    logs = rng.normal(26, 2, (500, 1)) + rng.normal(0, 0.1, (500, 6))
+    assert not check_counts(logs, scale="auto").are_counts
 
 
 def test_na_for_zero_after_merge(de_fit):

@@ -27,6 +27,7 @@ def with_some_shared(counts, rng):
         (lambda counts, rng: per_total(counts), "linear", 1),
         (lambda counts, rng: (counts / rng.uniform(0.5, 2, (len(counts), 1))).round(2), "linear", 1),
         (lambda counts, rng: counts - counts.mean(axis=0), "scaled", 1),
+        (lambda counts, rng: np.sqrt(counts).astype(np.float32), "scaled", 1),
         (lambda counts, rng: rng.normal(1000, 100, (50, 5)), "unknown", 1),
     ],
 )

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from wellpowered.core.errors import WellpoweredError, check_choice, check_limit, listing, plural
+from wellpowered.data.bulk.copies import refuse_copies
 from wellpowered.data.bulk.corrected import method_in, without_mark
 from wellpowered.data.bulk.identity import NUMBERED_ID_KEYS, Column, as_symbols, choose_ids
 from wellpowered.data.bulk.normalised import NAMED_UNIT, not_counts, unit_in
-from wellpowered.data.bulk.strays import annotation_columns, refuse_copies, summary_rows
+from wellpowered.data.bulk.strays import annotation_columns, summary_rows
 from wellpowered.data.labels import as_text, key
 from wellpowered.data.matrix.arrays import dense, load
 from wellpowered.data.matrix.containers import CORRECTED, AnnDataLike, Container, check_no_layer, numbers_of, open_cells

@@ -1,4 +1,4 @@
-"""Rows that are no genes, columns that are no samples, and samples that are copies. Values are (genes, samples)."""
+"""Rows that are no genes, and columns that are no samples. Values are (genes, samples)."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from wellpowered.core.errors import WellpoweredError, listing
+from wellpowered.core.errors import listing
 from wellpowered.data.bulk.identity import are_accessions
 from wellpowered.data.labels import key
 
@@ -51,7 +51,6 @@ ALIKE, UNRELATED = 0.7, 0.5
 LEAST_SLOPE = 0.35
 _JUDGED_GENES, _JUDGED_SAMPLES = 1000, 60
 _END_ROWS = 16
-_BANDS, _BAND_GENES = 4, 8
 
 
 def summary_rows(genes: pd.Index, values: np.ndarray, notes: list[str]) -> np.ndarray:
@@ -171,31 +170,3 @@ def _are_derived(values: np.ndarray) -> np.ndarray:
     is_largest &= (is_largest.sum() == 1) & ((kept == kept.max(axis=1, keepdims=True)).sum(axis=1) > 1).all()
     is_mean &= is_mean.sum() == 1
     return derived | ((is_sum | is_mean | is_largest) & (np.count_nonzero(values > 10, axis=0) >= FEWEST_GENES / 2))
-
-
-def refuse_copies(values: np.ndarray, samples: pd.Index) -> None:
-    """Samples that agree on a few strong genes are compared on all, so no pair is looked at needlessly."""
-    some = values[:: len(values) // _JUDGED_GENES + 1]
-    if len(some) < FEWEST_GENES:
-        return
-    bands = min(_BANDS, len(some) // _BAND_GENES)
-    strong = some[np.argsort(some[:, :_JUDGED_SAMPLES].sum(axis=1))[-bands * _BAND_GENES :]]
-    pairs: set[tuple[int, int]] = set()
-    for band in strong.reshape(bands, _BAND_GENES, -1):
-        prints = (band * np.sqrt(np.arange(2, 2 + _BAND_GENES))[:, None]).sum(axis=0)
-        telling = np.flatnonzero(np.count_nonzero(band > 2, axis=0) > _BAND_GENES / 2)
-        order = telling[np.argsort(prints[telling], kind="stable")]
-        pairs.update((order[at], order[at + 1]) for at in np.flatnonzero(np.diff(prints[order]) == 0))
-    if copies := [(one, other) for one, other in sorted(pairs) if _are_copies(values[:, one], values[:, other])]:
-        named = "; ".join(f"{str(samples[one])!r} and {str(samples[other])!r}" for one, other in copies[:8])
-        raise WellpoweredError(
-            f"Some samples are identical in all or nearly all genes: {named}{'; and more' * (len(copies) > 8)}. Copies"
-            " are no replicates, and make chance look significant. Put the right counts in their place, or keep one of"
-            " each and take the others out of the table and the sample sheet."
-        )
-
-
-def _are_copies(one: np.ndarray, other: np.ndarray) -> bool:
-    counted = np.maximum(one, other) > 2
-    is_varied = counted.sum() >= FEWEST_GENES / 2 and len(np.unique(one[counted])) >= 5
-    return bool(is_varied and (one[counted] == other[counted]).mean() >= 0.9)

@@ -27,7 +27,7 @@ class Extent(NamedTuple):
 
 
 class Scale(NamedTuple):
-    #: "linear" is normalised and not logged, "scaled" has negative values, and "unknown" shows no sign either way.
+    #: "linear" is normalised and not logged, "scaled" gives no fold changes, and "unknown" shows no sign either way.
     name: Literal["counts", "log1p", "linear", "scaled", "unknown"]
     #: What shows that these are no counts, neither raw nor estimated; None if nothing does.
     not_counts: str | None = None
@@ -66,6 +66,8 @@ def judge(extent: Extent, sample: np.ndarray, recorded_log_base: float | None = 
     for log_base, sign in ((base, evidence), (recorded_log_base, "the data record that they were logged")):
         if log_base and extent.high * log_base <= LARGEST_LOG:
             return Scale("log1p", sign, log_base)
+    if _are_roots(sample):
+        return Scale("scaled", "they are the square roots of counts")
     if keeps_whole:
         return Scale("counts")
     if extent.high < LARGEST_LOG:
@@ -85,6 +87,11 @@ def has_whole_share(values: np.ndarray) -> bool:
 def has_long_tail(values: np.ndarray) -> bool:
     """Counts have one, and their logs do not."""
     return bool(values.mean() >= 1.2 * np.median(values))
+
+
+def _are_roots(sample: np.ndarray) -> bool:
+    small = sample[(sample > 1) & (sample < 10)][:ENOUGH_VALUES]
+    return _misfit(small[small != np.rint(small)] ** 2, 0.02, share=0.95) < math.inf
 
 
 def _variance_ratio(sample: np.ndarray) -> float:
