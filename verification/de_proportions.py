@@ -1,4 +1,7 @@
-"""Shares of cell types in 20 real people: agreement with propeller's method, and the level in random splits."""
+"""Shares of cell types in 20 real people: agreement with propeller's method, and the level in random splits.
+
+The allowance for skewness was chosen on those people, among seven rules and with other seeds. Held back were made-up
+tables, in which 24 well-counted genes of real bulk samples stand for cell types."""
 
 import io
 import subprocess
@@ -9,11 +12,12 @@ import pandas as pd
 import wellpowered as wp
 from benchmarks.harness import SHARED
 from verification import Agreement, Mark, most_by_chance
+from verification._pools import pool
 from wellpowered.core.checks import quiet
 from wellpowered.stats.multitest import benjamini_hochberg
 
 FILE = SHARED / "data/single_cell/pbmc_proportions.csv"
-CELLS, SPLITS, LEVEL = 174_684 / 20, 400, 0.05
+CELLS, SPLITS, LEVEL = 174_684 / 20, 1000, 0.05
 # Half a cell added, the logit, and limma's robust moderated t.
 PROPELLER = """
 shares <- as.matrix(read.csv(commandArgs(TRUE)[1], row.names = 1))
@@ -47,12 +51,12 @@ def level(what, deal, design="~ group"):
         (pd.concat(tables)["pvalue"].dropna() < LEVEL).mean(),
         np.mean([t["padj"].min() < LEVEL for t in tables]),
     )
-    measured, most_called = f"{small:.1%}; {called:.1%}", most_by_chance(LEVEL, SPLITS)
+    most = most_by_chance(LEVEL, SPLITS)
     return Mark(
         f"P under 0.05, and studies with a call: {what}",
-        measured,
-        f"5%; fails over 6.5% or {most_called:.1%}",
-        small <= 0.065 and called <= most_called,
+        f"{small:.1%}; {called:.1%}",
+        f"5%; fails over {most:.1%}",
+        max(small, called) <= most,
     )
 
 
@@ -75,12 +79,21 @@ def marks(shares):
         drawn = rng.multinomial(3000, (chosen / chosen.sum())[sheet["donor"]].T)
         return pd.DataFrame(drawn.T, chosen.index, sheet.index), sheet
 
+    def genes_of(name, first, second):
+        counts = pd.DataFrame(pool(name)).rename(index="gene{}".format, columns="s{}".format)
+        counts = counts[counts.median(axis=1) > 100]
+        return lambda rng: split(first, second, counts.sample(24, random_state=rng))(rng)
+
     pooled = shares.groupby(np.arange(len(shares)) % 4).sum().rename(index="type{}".format)
     return [
         *agreement(shares),
         *(
             level(f"{first} against {second} people", split(first, second))
-            for first, second in ((3, 3), (5, 5), (10, 10), (3, 10))
+            for first, second in ((3, 3), (5, 5), (10, 10), (3, 10), (2, 10), (3, 17))
+        ),
+        *(
+            level(f"held back, {first} against {second}, genes of {name}", genes_of(name, first, second))
+            for name, first, second in (("Montgomery", 3, 10), ("melanoma", 3, 10), ("GTEx", 2, 8))
         ),
         level("3 against 3, pooled into 4 types", split(3, 3, pooled)),
         level("10 against 10, with 500 against 5,000 cells", split(10, 10, cells=(500, 5000))),

@@ -88,6 +88,16 @@ def test_a_reduced_design_gives_f():
     np.testing.assert_allclose(joint["stat"], single["stat"] ** 2)
 
 
+@pytest.mark.parametrize("reduced", [None, "~ 1"])
+def test_a_small_group_of_skewed_shares_keeps_the_level(reduced):
+    rng, names = np.random.default_rng(0), [f"s{number}" for number in range(20)]
+    sheet = pd.DataFrame({"condition": np.repeat(["a", "b"], [17, 3])}, names)
+    shares = (pd.DataFrame(rng.dirichlet(np.ones(200), 20).T, columns=names).rename("t{}".format) for _ in range(40))
+    pvalues = pd.concat(wp.de.proportions(each, sheet, reduced=reduced)["pvalue"] for each in shares)
+    assert 0.02 < (pvalues < 0.05).mean() < 0.055
+    assert (pvalues < 0.002).mean() < 0.003
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

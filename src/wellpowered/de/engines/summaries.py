@@ -35,18 +35,23 @@ class Hypothesis(NamedTuple):
 
 class Answer(NamedTuple):
     effect: Effect
-    #: t, or F against a reduced model.
-    stat: np.ndarray
-    pvalue: np.ndarray
+    #: Against a reduced model, if there is one.
+    joint: JointTest | None
+
+    @property
+    def stat(self) -> np.ndarray:
+        """t, or F against a reduced model."""
+        return self.effect.estimate / self.effect.standard_error if self.joint is None else self.joint.stat
+
+    @property
+    def pvalue(self) -> np.ndarray:
+        return (self.effect if self.joint is None else self.joint).pvalue()
 
 
 def test_rows(values: np.ndarray, hypothesis: Hypothesis, *, moderated: bool | Prior = False) -> Answer:
     """Test each row of values (rows, samples). `moderated` pulls their variances to a common one, or to a prior."""
     fit = _fixed if hypothesis.subjects is None else _repeated
-    effect, joint = fit(values, hypothesis, _common_prior if moderated is True else moderated or None)
-    if joint is None:
-        return Answer(effect, effect.estimate / effect.standard_error, effect.pvalue())
-    return Answer(effect, joint.stat, joint.pvalue())
+    return Answer(*fit(values, hypothesis, _common_prior if moderated is True else moderated or None))
 
 
 def _fixed(values: np.ndarray, hypothesis: Hypothesis, prior: Prior | None) -> tuple[Effect, JointTest | None]:

@@ -4,13 +4,18 @@ import numpy as np
 from scipy import special
 
 from wellpowered.de.engines.summaries import Answer, Hypothesis, test_rows
-from wellpowered.stats.least_squares import squares
+from wellpowered.stats.least_squares import basis, estimator, residuals, squares
+from wellpowered.stats.mixed.reml import ROUNDING
 
 ADDED_CELLS = 0.5
 #: With more cells expected than this, the log of their number is unbiased. The sum over counts goes far past it.
 MANY_CELLS, LONGEST_SUM = 20, 60
 #: A change follows from another if under this share of it is left without the other, and that is not significant.
 LEFT_OVER = 0.5
+#: The far tail belongs to the most skewed types, not to the mean one. Set on real studies with 2 to 5 in one group.
+SKEW_MARGIN = 1.5
+FAR_TAIL = 5.0  # Past this t, the allowance for skewness grows no more.
+LEAST_SHOWN = 0.5  # samples' worth of skewness in the residuals; those of pairs show none
 
 
 def log_odds(shares: np.ndarray, cells: np.ndarray | None) -> np.ndarray:
@@ -32,7 +37,37 @@ def log_odds(shares: np.ndarray, cells: np.ndarray | None) -> np.ndarray:
 
 
 def test_shares(shares: np.ndarray, cells: np.ndarray | None, hypothesis: Hypothesis) -> Answer:
-    return test_rows(log_odds(shares, cells), hypothesis, moderated=True)
+    """Moderated tests of the log odds. Where one side has few samples, skewed values give a statistic one long tail.
+
+    By Cornish and Fisher, a skewness k stretches the quantile t by k t / 6. The short tail is left as it is.
+    """
+    values = log_odds(shares, cells)
+    (effect, joint), skewness = test_rows(values, hypothesis, moderated=True), _skewness(values, hypothesis.matrix)
+
+    def stretch(directions: np.ndarray, size: np.ndarray) -> np.ndarray:
+        """Of a statistic of this size, which weighs the samples along each row of `directions`."""
+        lopsided = (directions**3).sum(axis=1) / np.maximum(squares(directions), 1e-100) ** 1.5
+        return 1 + np.maximum(SKEW_MARGIN * skewness * lopsided * np.minimum(size, FAR_TAIL) / 6, 0)
+
+    reader, t = estimator(hypothesis.matrix) @ hypothesis.weights, effect.estimate / effect.standard_error
+    effect = effect._replace(standard_error=effect.standard_error * stretch(np.outer(t, reader), np.abs(t)))
+    if joint is not None:
+        tested, size = hypothesis.spaces()[1], np.sqrt(joint.numerator_df * joint.stat)
+        joint = joint._replace(stat=joint.stat / stretch(values @ tested @ tested.T, size) ** 2)
+    return Answer(effect, joint)
+
+
+def _skewness(values: np.ndarray, matrix: np.ndarray) -> float:
+    """The mean skewness of the rows' errors. Residuals mix the errors of several samples, and so show only a part."""
+    fitted = basis(matrix)
+    leverage = squares(fitted)
+    # The sum of the cubes of I - H, where H projects on the model.
+    shown = ((1 - leverage) ** 3 + leverage**3).sum() - sum(((fitted @ row) ** 3).sum() for row in fitted)
+    left = residuals(values, fitted)
+    variances = squares(left) / (len(matrix) - matrix.shape[1])
+    if shown < LEAST_SHOWN or not (varied := variances > ROUNDING).any():
+        return 0.0
+    return float(np.mean((left[varied] ** 3).sum(axis=1) / variances[varied] ** 1.5) / shown)
 
 
 def forced_changes(
