@@ -52,7 +52,7 @@ def test_the_warm_ups_reach_every_kernel():
 
 def test_the_second_process_leaves_the_first_kernels_to_the_first():
     reached = reached_by(set().union(*processes.BESIDE.values()))
-    assert len(reached) == 5
+    assert len(reached) == 9 and not any(".migration." in name for name in reached)
     assert {name for name in reached if "glm" in name} == {"wellpowered.counts.glm.kernels.invert_information"}
 
 

@@ -8,6 +8,7 @@ import wellpowered as wp
 from verification import migration_calibration, migration_reference
 from wellpowered.migration.sampler import driver as sampler, hierarchy, jumps
 from wellpowered.migration.sampler.moves import moves_of
+from wellpowered.migration.sampler.noise import Noise
 from wellpowered.migration.sampler.wells import Layout, condition, log_likelihood, sum_wells
 
 
@@ -99,13 +100,30 @@ def test_sums_give_the_censored_gamma_likelihood(of_shape):
     assert np.ptp(differences) < 1e-10
 
 
+@pytest.mark.parametrize("model", ["default", "cellmig"])
+def test_no_sweep_takes_more_random_numbers_than_were_kept_for_it(monkeypatch, model):
+    renew, shares = Noise.renew, []
+
+    def watch(noise, rng):
+        shares.append(noise.used.max() / noise.numbers.shape[1])
+        renew(noise, rng)
+
+    monkeypatch.setattr(Noise, "renew", watch)
+    monkeypatch.setattr(sampler, "MOST_AHEAD", 0)  # So each call has room for one sweep.
+    speeds = wp.migration.simulate(plates=6, wells=3, cells=10, treatments=8, rng=1).data
+    wp.migration.fit(speeds, model=model, priors={"sigma_bio": 1}, chains=1, draws=2000, rng=1)
+    assert len(shares) == 2150 and 0.5 < max(shares[1:]) < 1
+
+
 @pytest.mark.parametrize("power", jumps.POWERS)
 def test_jumps_leave_a_known_law_as_it_is(power):
     rng, law = np.random.default_rng(1), stats.gamma(12, scale=0.01)
     proposal = np.array([[5], [power], [0.12**power], [0.25 * abs(power) * 0.12**power]])
     current, proposed = law.rvs((20_000, 1), random_state=rng), np.ones((20_000, 1))
+    noise = Noise.spent(7 * 20_000)
     for _ in range(5):
-        ratios = [jumps.jump(proposal, *pair, rng) for pair in zip(current, proposed, strict=True)]
+        noise.renew(rng)
+        ratios = [jumps.jump(proposal, *pair, noise) for pair in zip(current, proposed, strict=True)]
         ratios += law.logpdf(proposed[:, 0]) - law.logpdf(current[:, 0])
         accepted = ratios > np.log(rng.random(20_000))
         current[accepted] = proposed[accepted]

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from wellpowered.cli.terminal import say
 
-#: A first analysis of counts waits longest, so these warm-ups run beside it, by command or else by its group.
+#: Where a first run waits longest, these warm-ups run beside it, by command or else by its group.
 BESIDE = {
     "counts": ("zeros", "leverages"),
     "de": ("scoring", "leverages"),
@@ -16,8 +16,10 @@ BESIDE = {
     "batch": ("scoring", "leverages"),
     "batch correct": ("quantiles",),
     "batch compare": ("quantiles", "scoring", "leverages"),
+    "migration fit": ("diagnostics",),
 }
-FIRST_OF_COUNTS = "wellpowered.counts.glm."
+#: They start once the command compiles a kernel of this package: its own if it is listed, else that of counts.
+FIRST_OF_COUNTS, FIRST_OF = "wellpowered.counts.glm.", {"migration fit": "wellpowered.migration."}
 
 
 @contextmanager
@@ -46,7 +48,7 @@ def attend_compiling(command: str, threads: int) -> Iterator[None]:
             if not self.has_spoken:
                 self.has_spoken = True
                 say("Compiling for this machine; later runs reuse it.", sys.stderr)
-            if self.may_share and not UNSAVED and FIRST_OF_COUNTS in record.getMessage():
+            if self.may_share and not UNSAVED and FIRST_OF.get(command, FIRST_OF_COUNTS) in record.getMessage():
                 self.may_share = False
                 with suppress(OSError):  # Where no process can be started, this one compiles it all.
                     cleanup.enter_context(warming_up(names))

@@ -86,7 +86,7 @@ def counts() -> None:
     wp.batch.svaseq(*data, "~ group", threads=1)
 
 
-# These reach the last kernels of an analysis of counts without the first, which another process is compiling.
+# These reach the last kernels of an analysis without the first, which another process is compiling.
 
 
 def leverages() -> None:
@@ -114,9 +114,18 @@ def quantiles() -> None:
     match_quantiles(np.array([4.0]), law, law)
 
 
+def diagnostics() -> None:
+    from wellpowered.stats.mcmc.diagnostics import diagnose
+    from wellpowered.stats.mcmc.psis import leave_out
+
+    draws = np.random.default_rng(1).standard_normal((2, 100, 2))
+    diagnose(draws)
+    leave_out(draws[..., 0].astype(np.float32))
+
+
 WARM_UPS: dict[str, Callable[[], None]] = {
     each.__name__: each
-    for each in (markers, pseudobulk, migration, cycle, counts, leverages, zeros, scoring, quantiles)
+    for each in (markers, pseudobulk, migration, cycle, counts, leverages, zeros, scoring, quantiles, diagnostics)
 }
 
 

@@ -11,14 +11,24 @@ from wellpowered.migration.priors import Model, Priors
 from wellpowered.migration.sampler.hierarchy import FACTOR_ROWS, Tree, tree_of
 from wellpowered.migration.sampler.jumps import ROOT, fit_proposal
 from wellpowered.migration.sampler.moves import Moves, moves_of
+from wellpowered.migration.sampler.noise import Noise
 from wellpowered.migration.sampler.schedule import HYPERPARAMETERS, Posterior, Schedule, parameter_names
-from wellpowered.migration.sampler.sweep import CLOSE_ACCEPTANCE, LONG_PERIOD, SHORT_PERIOD, Part, advance
+from wellpowered.migration.sampler.sweep import (
+    CLOSE_ACCEPTANCE,
+    LONG_PERIOD,
+    NUMBERS_FOR_SCALES,
+    SHORT_PERIOD,
+    Part,
+    advance,
+)
 from wellpowered.migration.sampler.wells import Layout, WellSums, log_mean_speed
 from wellpowered.stats.mcmc.diagnostics import diagnose
 
 WELL_SWEEPS_PER_CALL = 2_000_000  # Kernels cannot be interrupted, so each call is kept short.
 #: Where the stages of the warm-up end. With few draws, early stages would have too few to learn from.
 STAGES, FEWEST_FOR_STAGES = (0.25, 0.4, 0.6, 1), 300
+#: Random numbers are drawn ahead for so many further sweeps, if they are no more than so many.
+SWEEPS_AHEAD, MOST_AHEAD = 24, 2**17
 
 
 def sample(
@@ -100,6 +110,8 @@ class _Chains:
             for stream in streams
         ]
         self.layout, self.sums, self.streams, self.threads = layout, sums, streams, threads
+        a_sweep = sum(part.ratios.size for part in self.parts[0]) + NUMBERS_FOR_SCALES
+        self.noise = [Noise.spent(a_sweep + min(SWEEPS_AHEAD * a_sweep, MOST_AHEAD)) for _ in streams]
         self.iteration = 0
 
     def warm_up(self, sweeps: int) -> None:
@@ -146,10 +158,11 @@ class _Chains:
         for rows, local_rows in pieces:
 
             def advance_chain(chain: int, rows: slice = rows, local_rows: np.ndarray = local_rows) -> None:
-                outputs = draws[chain, rows], local_rows[chain], stride
-                start = self.iteration + rows.start
-                parts, stream = self.parts[chain], self.streams[chain]
-                advance(self.trees, self.moves, self.sums, parts, start, warming, period, *outputs, stream)
+                state = self.trees, self.moves, self.sums, self.parts[chain], self.iteration + rows.start
+                outputs, done = (draws[chain, rows], local_rows[chain], stride), 0
+                while done < rows.stop - rows.start:
+                    self.noise[chain].renew(self.streams[chain])
+                    done = advance(*state, warming, period, *outputs, done, self.noise[chain])
 
             thread_map(advance_chain, range(len(self.parts)), self.threads)
             if progress is not None:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from wellpowered.core.jit import kernel
+from wellpowered.migration.sampler.noise import NORMAL, Noise, take
 
 HEAVY_TAILS, LIGHT_TAILS = 5, 8  # degrees of freedom; the light ones need all scales to be well known
 # Proposals lean to the far side of the centre, which cancels the correlation that rejections leave.
@@ -32,7 +33,7 @@ def fit_proposal(scales: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def jump(proposal: np.ndarray, current: np.ndarray, proposed: np.ndarray, rng: np.random.Generator) -> float:
+def jump(proposal: np.ndarray, current: np.ndarray, proposed: np.ndarray, noise: Noise) -> float:
     """Fill the head of `proposed`, and return the log ratio of the proposal's densities."""
     count, degrees, white = proposal.shape[1], proposal[DEGREES, 0], proposed
     before = after = ratio = chi_square = 0.0
@@ -42,12 +43,13 @@ def jump(proposal: np.ndarray, current: np.ndarray, proposed: np.ndarray, rng: n
             rest -= proposal[ROOT + row, column] * white[column]
         white[row] = rest / proposal[ROOT + row, row]
         before += white[row] * white[row]
-    for _ in range(count + int(degrees)):
-        normal = rng.standard_normal()
-        chi_square += normal * normal
-    noise = math.sqrt((1.0 - OVERSHOOT * OVERSHOOT) * (degrees + before) / chi_square)
+    left = count + degrees
+    while left > 0.0:
+        normal = take(noise, NORMAL)
+        chi_square, left = chi_square + normal * normal, left - 1.0
+    spread = math.sqrt((1.0 - OVERSHOOT * OVERSHOOT) * (degrees + before) / chi_square)
     for row in range(count):
-        white[row] = OVERSHOOT * white[row] + noise * rng.standard_normal()
+        white[row] = OVERSHOOT * white[row] + spread * take(noise, NORMAL)
         after += white[row] * white[row]
     for row in range(count - 1, -1, -1):
         point, power = proposal[CENTRE, row], proposal[POWER, row]

@@ -18,12 +18,15 @@ from wellpowered.core.jit import kernel
 from wellpowered.migration.sampler.hierarchy import Tree, ascend, descend, factorise
 from wellpowered.migration.sampler.jumps import OVERSHOOT, ROOT, jump
 from wellpowered.migration.sampler.moves import ALWAYS, Moves
+from wellpowered.migration.sampler.noise import EXPONENTIAL, NORMAL, Noise, take
 from wellpowered.migration.sampler.wells import WellSums, condition, log_likelihood
 
 WALK_EVERY = 4  # sweeps; random walks free the chain where the stand-ins are poor
 SHORT_PERIOD, LONG_PERIOD = 2, 4  # sweeps; the long one is for close stand-ins
 CLOSE_ACCEPTANCE = 0.9
 DIFFERENCE_STEP = 0.02
+#: A sweep takes at most one random number of each kind for each node, and fewer than this for its scales.
+NUMBERS_FOR_SCALES = 64
 
 
 class Part(NamedTuple):
@@ -65,7 +68,8 @@ def learn_sites(sums: WellSums, of_shape: bool, part: Part, other: np.ndarray, r
     for well in range(own.size):
         unit = DIFFERENCE_STEP * (1.0 if of_shape else part.fixed[well])
         slope = 0.5 * (above[well] - below[well]) / unit
-        curvature = max((2.0 * here[well] - above[well] - below[well]) / (unit * DIFFERENCE_STEP), 0.0)
+        curvature = (2.0 * here[well] - above[well] - below[well]) / (unit * DIFFERENCE_STEP)
+        curvature = 0.0 if curvature < 0.0 else curvature
         # A shape's slope has the term -kappa D(y), which `sweep` takes at the current mean and not at its average.
         shape = math.exp(own[well]) if of_shape else 0.0
         slope += shape * part.fixed[well]
@@ -77,15 +81,15 @@ def learn_sites(sums: WellSums, of_shape: bool, part: Part, other: np.ndarray, r
 
 
 @kernel
-def _propose_scales(part: Part, walk: int, rng: np.random.Generator) -> float:
+def _propose_scales(part: Part, walk: int, noise: Noise) -> float:
     """Fill the proposed scales, and return the log ratio of priors and proposal densities."""
     current, proposed, count = part.scales[0], part.scales[1], part.scale_priors.size
     if walk >= 0:
         _copy(current, proposed)
-        ratio = part.steps[walk] * rng.standard_normal()
+        ratio = part.steps[walk] * take(noise, NORMAL)
         proposed[walk] *= math.exp(ratio)
     else:
-        ratio = jump(part.proposal, current, proposed, rng)
+        ratio = jump(part.proposal, current, proposed, noise)
     for row in range(count):
         ratio += 0.5 * (current[row] ** 2 - proposed[row] ** 2) / part.scale_priors[row] ** 2
     return ratio
@@ -102,19 +106,17 @@ def _subtract_sites(sites: np.ndarray, own: np.ndarray, remainders: np.ndarray) 
 
 
 @kernel
-def _propose_level(
-    moves: Moves, level: int, walks: bool, z: np.ndarray, ratios: np.ndarray, rng: np.random.Generator
-) -> None:
+def _propose_level(moves: Moves, level: int, walks: bool, z: np.ndarray, ratios: np.ndarray, noise: Noise) -> None:
     """Fill a level's proposed row of `z`, and start each block's log ratio."""
     for block in range(moves.blocks[level]):
         ratios[block] = 0.0
     for index in range(moves.bounds[level], moves.bounds[level + 1]):
-        node, noise = moves.nodes[index], rng.standard_normal()
+        node, normal = moves.nodes[index], take(noise, NORMAL)
         if walks:
-            z[1, node] = z[0, node] + moves.walk_steps[index] * noise
+            z[1, node] = z[0, node] + moves.walk_steps[index] * normal
             ratios[moves.node_block[index]] += 0.5 * (z[0, node] ** 2 - z[1, node] ** 2)
         else:
-            z[1, node] = OVERSHOOT * z[0, node] + math.sqrt(1.0 - OVERSHOOT**2) * noise
+            z[1, node] = OVERSHOOT * z[0, node] + math.sqrt(1.0 - OVERSHOOT**2) * normal
 
 
 @kernel(fastmath={"reassoc"})
@@ -127,7 +129,7 @@ def _total_change(remainders: np.ndarray) -> float:
 
 @kernel
 def _accept_level(
-    moves: Moves, level: int, z: np.ndarray, remainders: np.ndarray, ratios: np.ndarray, rng: np.random.Generator
+    moves: Moves, level: int, z: np.ndarray, remainders: np.ndarray, ratios: np.ndarray, noise: Noise
 ) -> float:
     """Make the two rows of `z` alike again, and update the current `remainders`. Return the share accepted."""
     current, proposed, well_block, blocks = remainders[0], remainders[1], moves.well_block[level], moves.blocks[level]
@@ -138,7 +140,7 @@ def _accept_level(
             ratios[well_block[well]] += proposed[well] - current[well]
     accepted = 0.0
     for block in range(blocks):
-        ratios[block] = 1.0 if ratios[block] + rng.standard_exponential() > 0.0 else 0.0
+        ratios[block] = 1.0 if ratios[block] + take(noise, EXPONENTIAL) > 0.0 else 0.0
         accepted += ratios[block]
     for well in range(current.size):
         current[well] = proposed[well] if ratios[well_block[well]] else current[well]
@@ -159,7 +161,7 @@ def sweep(
     iteration: int,
     adapt: float,
     period: int,
-    rng: np.random.Generator,
+    noise: Noise,
 ) -> None:
     """Update `part` given the wells' `other` parameter. `adapt` is the learning rate, 0 after warm-up.
 
@@ -188,22 +190,22 @@ def sweep(
     # Scales: a jump, then random walks on one scale at a time.
     jumps = part.proposal[ROOT, 0] > 0.0
     walking = iteration % WALK_EVERY == WALK_EVERY - 1
-    walks = count if not jumps else int(walking or adapt > 0.0)
+    walks = count if not jumps else 1 if walking or adapt > 0.0 else 0
     # The shapes' mean has little to do with their scale, so one costly likelihood can judge both.
     joins = of_shape and period == LONG_PERIOD and part.acceptance[0] > CLOSE_ACCEPTANCE and not walking
     for move in range(-1 if jumps else 0, walks):
         walk = -1 if move < 0 else (move + (iteration if adapt > 0.0 else iteration // WALK_EVERY)) % count
-        ratio = _propose_scales(part, walk, rng)
+        ratio = _propose_scales(part, walk, noise)
         accepted = False
         if ratio > -math.inf:
             factor, root = part.factors[1 - held], part.roots[1 - held]
             trial_evidence = factorise(tree, sites, part.scales[1], factor, root)
             if joins:
-                _propose_level(moves, 0 * move, walking, part.z, part.ratios, rng)
+                _propose_level(moves, 0 * move, walking, part.z, part.ratios, noise)
             descend(tree, factor, root, trial_z, trial_values)
             log_likelihood(sums, of_shape, trial_own, other, fixed, trial_remainders)
             trial_total = _subtract_sites(sites, trial_own, trial_remainders)
-            accepted = ratio + (trial_evidence - evidence) + (trial_total - total) > -rng.standard_exponential()
+            accepted = ratio + (trial_evidence - evidence) + (trial_total - total) > -take(noise, EXPONENTIAL)
             if accepted:
                 held, evidence, total = 1 - held, trial_evidence, trial_total
                 _copy(part.scales[1], part.scales[0])
@@ -219,11 +221,11 @@ def sweep(
         turn = moves.turns[level]
         if turn == ALWAYS or iteration % period == turn * period // 2:
             walk_here = walking if turn == ALWAYS else iteration // period % WALK_EVERY == WALK_EVERY - 1
-            _propose_level(moves, level, walk_here, part.z, part.ratios, rng)
+            _propose_level(moves, level, walk_here, part.z, part.ratios, noise)
             descend(tree, factor, root, trial_z, trial_values)
             log_likelihood(sums, of_shape, trial_own, other, fixed, trial_remainders)
             _subtract_sites(sites, trial_own, trial_remainders)
-            accepted_share = _accept_level(moves, level, part.z, part.remainders, part.ratios, rng)
+            accepted_share = _accept_level(moves, level, part.z, part.remainders, part.ratios, noise)
             if not walk_here:
                 part.acceptance[level] += adapt * (accepted_share - part.acceptance[level])
     descend(tree, factor, root, z, values)
@@ -241,15 +243,20 @@ def advance(
     draws: np.ndarray,
     local_draws: np.ndarray,
     stride: int,
-    rng: np.random.Generator,
-) -> None:
-    """Run a sweep per row of `draws`: plates, treatments, 3 scales, then the shapes' mean and scale.
+    first: int,
+    noise: Noise,
+) -> int:
+    """Run a sweep per row of `draws` from the `first`: plates, treatments, 3 scales, then the shapes' mean and scale.
 
-    Every `stride`-th also fills a row of `local_draws`: groups, log means, log shapes.
+    Every `stride`-th also fills a row of `local_draws`: groups, log means, log shapes. Where the `noise` might not last
+    for another sweep, it stops. Returns the next row.
     """
     means, shapes, nodes, tree = parts[0].values[0], parts[1].values[0], trees[0].network.node, trees[0]
     groups, wells = nodes.size, sums.moving.size
-    for row in range(draws.shape[0]):
+    last_start = noise.numbers.shape[1] - means.size - shapes.size - NUMBERS_FOR_SCALES
+    for row in range(first, draws.shape[0]):
+        if noise.used[NORMAL] > last_start or noise.used[EXPONENTIAL] > last_start:
+            return row
         iteration = start + row
         adapt = 3.0 / (iteration + 3.0) if warming else 0.0
         for index in range(2):
@@ -257,7 +264,7 @@ def advance(
             if warming:
                 # What is left of the first sweeps biases all wells alike, so the stand-ins forget faster than the rest.
                 learn_sites(sums, index == 1, parts[index], other, 6.0 / (iteration + 6.0))
-            sweep(trees[index], moves[index], sums, index == 1, parts[index], other, iteration, adapt, period, rng)
+            sweep(trees[index], moves[index], sums, index == 1, parts[index], other, iteration, adapt, period, noise)
         for index in range(groups):
             mean = tree.plate_mean if index < tree.plates else tree.treatment_mean if index > tree.plates else 0.0
             draws[row, index] = mean + means[nodes[index]]
@@ -270,3 +277,4 @@ def advance(
                 kept[node] = means[groups + node]
             for well in range(wells):
                 kept[kept.size - wells + well] = shapes[shapes.size - wells + well]
+    return draws.shape[0]
