@@ -9,15 +9,15 @@ import pandas as pd
 from scipy.special import kolmogorov, ndtr
 
 from wellpowered.core.checks import Check as Finding
-from wellpowered.core.errors import WellpoweredError, listing, plural
+from wellpowered.core.errors import listing, plural
 from wellpowered.core.random import Seed, as_generator, thin
 from wellpowered.core.results import Result
-from wellpowered.core.threads import Progress, blocks, thread_map
+from wellpowered.core.threads import Progress, blocks
 from wellpowered.migration.posterior import positions
+from wellpowered.migration.posterior.left_out import FEWEST_DRAWS, inner_range, left_out
 from wellpowered.migration.posterior.summaries import by_quantity, summarise
 from wellpowered.migration.repeats.families import FAMILIES, WellEstimates
 from wellpowered.migration.result import SIGNIFICANCE, Fit
-from wellpowered.stats.mcmc.psis import leave_out
 from wellpowered.stats.multitest import benjamini_hochberg
 
 QUANTILES = np.array([0.01, 0.025, *np.arange(1, 20) / 20, 0.975, 0.99])
@@ -26,7 +26,6 @@ MOST_MISSHAPEN = 0.1  # With a larger share of wells, the fault lies with the la
 REPLICATES = 100
 MOST_REPLICATED_CELLS = 20_000
 HIGH_PARETO_K, GROSS_PARETO_K = 0.7, 1.0
-FEWEST_DRAWS = 100  # for leaving cells out
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,7 +88,7 @@ def check(fit: Fit, *, rng: Seed = None, threads: int | None = None) -> Check:
     wells = fit.wells[["plate", "well", "treatment", "cells", "observed"]].copy()
     counts, shape = wells["cells"].to_numpy(), fit.wells["shape"].to_numpy()
     log_mean, log_shape = (by_quantity(fit.draws_of(name)) for name in ("log_mu", "log_kappa"))
-    family, (floor, ceiling) = FAMILIES[fit.family], _inner_range(fit)
+    family, (floor, ceiling) = FAMILIES[fit.family], inner_range(fit)
 
     predicted = []
     for block in blocks(len(wells), 1024):
@@ -114,7 +113,7 @@ def check(fit: Fit, *, rng: Seed = None, threads: int | None = None) -> Check:
     wells["pareto_k"] = np.nan
     if log_mean.shape[1] >= FEWEST_DRAWS:
         extremes = np.column_stack([end.reduceat(speed[order], starts) for end in (np.minimum, np.maximum)])
-        _, pareto_k = _leave_out(fit, np.repeat(np.arange(len(wells)), 2), extremes.ravel(), threads).T
+        _, pareto_k = left_out(fit, np.repeat(np.arange(len(wells)), 2), extremes.ravel(), threads).T
         wells["pareto_k"] = pareto_k.reshape(-1, 2).max(axis=1)
     # Among thousands of sound cells, the most extreme has a k near 0.7, so that alone is no fault.
     is_rare = 2 * well.size * np.minimum.reduceat(np.minimum(quantile, 1 - quantile)[order], starts) < SIGNIFICANCE
@@ -171,58 +170,12 @@ class Loo(Result, kind="migration.Loo"):
 
 
 def loo(fit: Fit, *, threads: int | None = None, progress: Progress | None = None) -> Loo:
-    """Each cell's log predictive density when left out, and its Pareto k; above 0.7 it sways its well's fit."""
+    """Each cell's log predictive density when left out, and its Pareto k; above 0.7 it sways its well's fit.
+
+    Past 50,000 cells, those with a k under 0.5 are interpolated between others of their well.
+    """
     well, speed = fit.cells["well"].to_numpy(), fit.cells["v"].to_numpy()
-    elpd, pareto_k = _leave_out(fit, well, speed, threads, progress).T
+    elpd, pareto_k = left_out(fit, well, speed, threads, progress).T
     labels = {name: pd.Categorical(fit.wells[name])[well] for name in ("plate", "well")}
     cells = pd.DataFrame({**labels, "v": speed, "elpd": elpd, "pareto_k": pareto_k}, index=fit.cells.index)
     return Loo(cells, float(elpd.sum()), float(elpd.std() * math.sqrt(elpd.size))).warned()
-
-
-def _inner_range(fit: Fit) -> tuple[float, float]:
-    """The extreme values inside the family's range. Cells on its ends, such as stationary ones, are censored there."""
-    values = fit.cells["v"].to_numpy()
-    inside = values[~np.isin(values, FAMILIES[fit.family].ends)]
-    return (float(inside.min()), float(inside.max())) if inside.size else (0.5, 0.5)
-
-
-def _leave_out(
-    fit: Fit, well: np.ndarray, speed: np.ndarray, threads: int | None, progress: Progress | None = None
-) -> np.ndarray:
-    """Rows of (elpd, Pareto k) for some cells of the fit."""
-    log_mean, log_shape = (by_quantity(fit.draws_of(name)) for name in ("log_mu", "log_kappa"))
-    draws = log_mean.shape[1]
-    if draws < FEWEST_DRAWS:
-        raise WellpoweredError(f"Leave-one-out needs {FEWEST_DRAWS} draws, and this fit has {draws}. Fit with more.")
-    family, (floor, ceiling) = FAMILIES[fit.family], _inner_range(fit)
-    order = np.lexsort((speed, well))
-    out = np.empty((well.size, 2))
-
-    def fill(block: slice) -> None:
-        cells = order[block]
-        wells, starts, counts = np.unique(well[cells], return_index=True, return_counts=True)
-        shape = np.exp(log_shape[wells], dtype=np.float64)
-        level = log_mean[wells].astype(np.float64)
-        terms = -np.stack(family.coefficients(level, shape), axis=1)
-        values = speed[cells]
-        features = np.column_stack([np.ones(cells.size), *family.features(np.clip(values, floor, ceiling))])
-        # Measured from the mean draw and a well's median cell, single precision is enough.
-        centres, typical = terms.mean(axis=2), features[starts + counts // 2]
-        offsets = (features * np.repeat(centres, counts, axis=0)).sum(axis=1)
-        terms -= centres[..., None]
-        terms[:, 0] = np.einsum("wf,wfd->wd", typical, terms)
-        features[:, 1:] -= np.repeat(typical, counts, axis=0)[:, 1:]
-        features, terms = features.astype(np.float32), terms.astype(np.float32)
-        ratios = np.empty((cells.size, draws), np.float32)
-        for index, (start, stop) in enumerate(zip(starts, starts + counts, strict=True)):
-            np.matmul(features[start:stop], terms[index], out=ratios[start:stop])
-        for cell in np.flatnonzero((values < floor) | (values > ceiling)):
-            index = np.searchsorted(wells, well[cells[cell]])
-            below = family.cdf(np.clip(values[cell], floor, ceiling), level[index], shape[index])
-            censored = -np.log(np.maximum(below if values[cell] < floor else 1 - below, 1e-300))
-            ratios[cell], offsets[cell] = censored - censored.mean(), censored.mean()
-        out[cells] = leave_out(ratios)
-        out[cells, 0] -= offsets
-
-    thread_map(fill, blocks(well.size, 256), threads, progress)
-    return out
