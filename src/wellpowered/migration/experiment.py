@@ -201,7 +201,7 @@ class Experiment:
         posterior = sample(layout, sum_wells(well, data.speed, wells), self.model, self._priors, SCHEDULE, rng)
         draws = by_quantity(posterior.draws[..., posterior.names == "delta_t"])
         table = from_draws(contrasts @ draws, self.level, "equal-tailed")
-        mean, lower, upper, pvalue = (table[name].to_numpy() for name in ("mean", "lower", "upper", "pvalue"))
+        mean, lower, upper, pvalue = (table[name] for name in ("mean", "lower", "upper", "pvalue"))
         return Estimates(mean, lower, upper, pvalue, posterior.converged)
 
     def score(self, fit: Estimates, truth: np.ndarray) -> dict[str, ArrayLike]:

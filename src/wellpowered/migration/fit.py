@@ -104,16 +104,16 @@ def fit(
         effect_draws = by_quantity(posterior.draws[..., posterior.names == "delta_t"])
         estimates = tables.from_draws(contrasts @ effect_draws, level, interval)
 
-    effects = tables.effects(screen, estimates.iloc[: layout.treatments - 1])
-    wells = tables.wells(screen, posterior, level, interval)
+    effects = tables.effects(screen, estimates)
+    wells = tables.wells(screen, posterior, level, interval, threads)
     cells = pd.DataFrame({"well": screen.cell_well.astype(np.int32), "v": screen.values}, index=screen.rows)
     return Fit(
         effects=effects,
-        terms=tables.terms(terms, estimates.iloc[layout.treatments - 1 :]),
+        terms=tables.terms(terms, estimates),
         treatments=tables.treatments(screen.treatments, wells, cells, variation),
         factors=screen.factors,
-        parameters=tables.parameters(screen, posterior, effects, level, interval),
-        plate_effects=tables.plate_effects(screen, posterior, level, interval),
+        parameters=tables.parameters(screen, posterior, effects, level, interval, threads),
+        plate_effects=tables.plate_effects(screen, posterior, level, interval, threads),
         wells=wells,
         cells=cells,
         parameter_draws=posterior.draws[..., posterior.judged],

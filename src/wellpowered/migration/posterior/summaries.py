@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from wellpowered.core.threads import blocks
+from wellpowered.core.threads import even_blocks, thread_map
 
 Interval = Literal["equal-tailed", "hdi"]
 
@@ -14,11 +14,14 @@ def by_quantity(draws: np.ndarray) -> np.ndarray:
     return draws.reshape(-1, draws.shape[-1]).T
 
 
-def summarise(draws: np.ndarray, level: float = 0.95, interval: Interval = "equal-tailed") -> dict[str, np.ndarray]:
+def summarise(
+    draws: np.ndarray, level: float = 0.95, interval: Interval = "equal-tailed", threads: int | None = 1
+) -> dict[str, np.ndarray]:
     """Mean, sd and interval of each row."""
     count, size = draws.shape
     mean, sd, lower, upper = np.empty((4, count))
-    for block in blocks(count, max(2**18 // size, 1)):
+
+    def fill(block: slice) -> None:
         ordered = np.array(draws[block], order="C")
         ordered.sort()
         mean[block], sd[block] = ordered.mean(axis=1), ordered.std(axis=1, ddof=1)
@@ -31,6 +34,8 @@ def summarise(draws: np.ndarray, level: float = 0.95, interval: Interval = "equa
             for end, share in ((lower, (1 - level) / 2), (upper, (1 + level) / 2)):
                 index, weight = divmod(share * (size - 1), 1)
                 end[block] = (1 - weight) * ordered[:, int(index)] + weight * ordered[:, int(index) + 1]
+
+    thread_map(fill, even_blocks(count, 2**18 // size, alone=2**16 // size), threads)
     return {"mean": mean, "sd": sd, "lower": lower, "upper": upper}
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse, special
 
 from wellpowered.core.random import Seed, spawn
-from wellpowered.core.threads import Progress, blocks, thread_map
+from wellpowered.core.threads import Progress, even_blocks, thread_map
 from wellpowered.migration.repeats.chain import INFLATIONS, Trace
 from wellpowered.migration.repeats.effects import Comparison, Tests
 from wellpowered.migration.repeats.families import Family, WellEstimates
@@ -125,7 +125,7 @@ def _groups_and_wells(
         wells[block] = _between(group[:, layout.group], technical, repeats.well_level, repeats.well_error, rng)
         log_kappas[block] = repeats.precisions.draw(scales["kappa_mu"][block], scales["kappa_sigma"][block], rng)
 
-    pieces = blocks(len(rows), max(2**15 // layout.plate.size, 1))
+    pieces = even_blocks(len(rows), 2**16 // layout.plate.size)
     thread_map(fill, zip(pieces, spawn(seed, len(pieces)), strict=True), threads)
     return local.reshape(*draws.shape[:2], -1)
 

@@ -162,8 +162,6 @@ def factorial_terms(factors: pd.DataFrame) -> tuple[pd.DataFrame, sparse.csr_arr
         [(term, level, -1 not in signs) for _, term, level, signs in terms], columns=["term", "level", "is_estimable"]
     )
     estimable = [signs for *_, signs in terms if -1 not in signs]
-    matrix = sparse.dok_array((len(estimable), len(factors)))
-    for row, coefficients in enumerate(estimable):
-        for column, sign in coefficients.items():
-            matrix[row, column] = sign
-    return table, matrix.tocsr()
+    entries = [sign for signs in estimable for sign in signs.values()], [row for signs in estimable for row in signs]
+    matrix = sparse.csr_array((*entries, np.cumsum([0, *map(len, estimable)])), (len(estimable), len(factors)))
+    return table, matrix.sorted_indices()
