@@ -6,7 +6,8 @@ plate, 5 a well and 0.1 a cell. Both the grid and the plan use 400 replicates a 
 Intervals: every pilot of 3 (or 2) of the 8 plates of the real screen plans for a lone effect in `DESIGNS`, of a size
 that gives middling power. The power to hold is that which the other plates imply. The chemotaxis data, in pilots of 3
 of their first 5 days, are a second test. Powers on both sides are by normal theory, so that they are quick.
-The form and size of the drift were chosen on these same pilots, among seven."""
+The form and size of the drift were chosen on these same pilots, among thirteen. Held back were the chemotaxis
+pilots of two of the first five days and one of the last four, which have one stimulus only."""
 
 from itertools import combinations
 from unittest.mock import patch
@@ -18,6 +19,7 @@ from scipy import stats
 import wellpowered as wp
 from benchmarks.harness import SHARED
 from verification import Mark
+from verification._levels import coverages
 from wellpowered.core.checks import quiet
 from wellpowered.migration.planning import variation
 from wellpowered.migration.planning.presets import PRESETS
@@ -30,6 +32,7 @@ DESIGNS = [
     ({"plates": 6, "wells": 1, "cells": 80}, 1),
     ({"plates": 4, "wells": 6, "cells": 80}, 0.85),
 ]
+HELD = "90%; fails under 85%"  # Pilots share plates, so chance leaves more room than their number suggests.
 SHIFTS = np.linspace(-1.5, 1.5, 301)
 MEASURES = {"chemotaxis-speed": "mean_velocity", "chemotaxis-index": "mean_CI", "chemotaxis-tortuosity": "tortuosity"}
 
@@ -55,9 +58,7 @@ def worked_example():
     )
     for plates, rows in table.groupby("plates")["coverage"]:
         measured = f"{rows.mean():.1%} (by effect {rows.min():.1%} to {rows.max():.1%})"
-        yield Mark(
-            f"worked example: coverage on {plates} plates", measured, "93% to 97.5%", rows.between(0.93, 0.975).all()
-        )
+        yield coverages(f"worked example: coverage on {plates} plates", measured, rows, 1000, most=0.975)
 
 
 def plan_against_grid():
@@ -106,7 +107,7 @@ def one_plan(fits, design, effect):
         options = {"effects": [effect], "nulls": 3, "pilot_effects": False}
         return [wp.migration.Experiment(**design, **options, pilot=each) for each in fits]
 
-    with patch.object(variation, "DRIFT", 0):
+    with patch.object(variation.Variation, "later", lambda _, values, __: values):
         own_sd, truth_sd = (np.log(each.doubt({"treatment": "C1"}).ratios).std() for each in experiments())
     pilot, others = experiments()
     doubt, power, implied = pilot.doubt({"treatment": "C1"}), pilot.approximate_power(), others.approximate_power()
@@ -118,10 +119,10 @@ def one_plan(fits, design, effect):
     }
 
 
-def intervals(preset, size, effect, last=None):
+def intervals(preset, pilots, effect):
     """A row for each pilot and design."""
     cells, rows = real_cells(preset), []
-    for chosen in combinations(sorted(cells["plate"].unique())[:last], size):
+    for chosen in pilots:
         is_pilot = cells["plate"].isin(chosen)
         fits = [fit_real(preset, cells[part], chains=2, draws=250) for part in (is_pilot, ~is_pilot)]
         for design, share in DESIGNS:
@@ -141,22 +142,27 @@ def narrowest_in_hindsight(rows):
 
 
 def real_pilots():
-    others = [intervals(name, 3, effect, 5) for name, effect in zip(MEASURES, (0.25, 0.12, 0.9), strict=True)]
+    def chemotaxis(pilots):
+        return pd.concat(map(intervals, MEASURES, [pilots] * 3, (0.25, 0.12, 0.9)))
+
+    plates, days = sorted(real_cells("drug-screen")["plate"].unique()), range(1, 6)
+    mixed = [(*early, late) for early in combinations(days, 2) for late in range(7, 11)]
     for what, rows in (
-        ("3 plates of the screen", intervals("drug-screen", 3, -0.2)),
-        ("2 plates of the screen", intervals("drug-screen", 2, -0.2)),
-        ("3 days of chemotaxis, three measures", pd.concat(others)),
+        ("3 plates of the screen", intervals("drug-screen", combinations(plates, 3), -0.2)),
+        ("2 plates of the screen", intervals("drug-screen", combinations(plates, 2), -0.2)),
+        ("3 days of chemotaxis, three measures", chemotaxis(list(combinations(days, 3)))),
+        ("3 days of chemotaxis, held back", chemotaxis(mixed)),
     ):
         what, many_wells, rows = f"pilots of {what}:", rows["is_held"][rows["wells"] == 6], rows[rows["wells"] < 6]
         is_held = rows["is_held"]
         held, width = is_held.mean(), np.median(rows["upper"] - rows["lower"])
-        yield Mark(f"{what} intervals that hold the power", f"{held:.0%} of {len(rows)}", "85%", held >= 0.85)
+        yield Mark(f"{what} intervals that hold the power", f"{held:.0%} of {len(rows)}", HELD, held >= 0.85)
         measured = f"{many_wells.mean():.0%} of {len(many_wells)}"
-        yield Mark(f"{what} the same in plans for 6 wells", measured, "85%", many_wells.mean() >= 0.85)
+        yield Mark(f"{what} the same in plans for 6 wells", measured, HELD, many_wells.mean() >= 0.85)
         target = "under 0.45" if "3 plates" in what else ""
         yield Mark(f"{what} median width", f"{width:.2f}", target, width < 0.45 or not target)
         yield Mark(f"{what} planned and implied power", f"{rows['power'].median():.2f}, {rows['implied'].median():.2f}")
-        if "2 plates" in what:
+        if "2 plates" in what or "held back" in what:
             continue
         error, own, truth = np.sqrt(np.square(rows[["error", "own_sd", "truth_sd"]]).mean())
         yield Mark(

@@ -128,6 +128,18 @@ def test_a_pilot_whose_repeats_agree_leaves_room_for_ones_that_do_not():
     assert np.quantile(experiment._variation.plausible["sigma_bio"], 0.95) == pytest.approx(0.08, abs=0.02)
 
 
+def test_a_pilot_with_one_wild_plate_is_trusted_less():
+    cells = wp.migration.simulate(plates=3, wells=3, effects=[0.0] * 11, sigma_bio=0, sigma_tech=0.1, rng=1).data
+    well = cells.groupby(["plate", "well"]).ngroup()
+    noise = np.random.default_rng(1).lognormal(0, 0.3, well.max() + 1)[well]
+    widths = []
+    for is_noisy in (True, cells["plate"] == "P1"):
+        pilot = wp.migration.fit(cells.assign(v=cells["v"] * np.where(is_noisy, noise, 1)), rng=1)
+        experiment = wp.migration.Experiment(effects=[-0.2], pilot=pilot, pilot_effects=False)
+        widths.append(np.log(experiment.doubt({"treatment": "C1"}).ratios).std())
+    assert widths[1] > 1.5 * widths[0]
+
+
 def test_a_plan_from_a_pilot_is_the_same_on_dask_and_after_an_interruption(fit, tmp_path):
     def plan(**options):
         experiment = wp.migration.Experiment(cells=10, effects=[-0.4], pilot=fit, pilot_effects=False)

@@ -14,6 +14,7 @@ from wellpowered.migration.sampler.generator import TYPICAL_BY_FAMILY, TYPICAL_S
 
 STATES = 2000
 #: The sd of the log of all sds, from a pilot to later repeats. Its posterior has no room for a new season or operator.
+#: It is more where the pilot's own plates differ much in their scatter.
 DRIFT = 0.2
 #: How closely the scatter between repeats drifts with that of wells and cells.
 DRIFT_CORRELATION = 0.5
@@ -113,26 +114,26 @@ class Variation:
             f"how little {named} shows",
             pilot.noise_weights if pilot.is_repeated else (0.0, 0.0),
         )
-        return replace(known, plausible=known.later(known.plausible))
+        return replace(known, plausible=known.later(known.plausible, max(DRIFT, pilot.unevenness)))
 
-    def later(self, values: Mapping[str, np.ndarray | float]) -> dict[str, np.ndarray]:
+    def later(self, values: Mapping[str, np.ndarray | float], drift: float) -> dict[str, np.ndarray]:
         """What `values` may become in later repeats.
 
         sigma_bio is only what is left of the scatter between repeats, once wells and cells are allowed for. It is
         that scatter which drifts, so a sigma_bio near 0 need not stay there.
         """
-        drifted = _drifted(values, DRIFT)
+        drifted = _drifted(values, drift)
         per_well, per_cell = self.noise_weights
         noise = per_well * drifted["sigma_tech"] ** 2 + per_cell * self.cell_variance(drifted["kappa"])
         shared, own = _normal_scores(), np.roll(_normal_scores(), 1)
-        change = DRIFT * ((DRIFT_CORRELATION - 1) * shared + np.sqrt(1 - DRIFT_CORRELATION**2) * own)
+        change = drift * ((DRIFT_CORRELATION - 1) * shared + np.sqrt(1 - DRIFT_CORRELATION**2) * own)
         drifted["sigma_bio"] = np.sqrt(np.maximum((drifted["sigma_bio"] ** 2 + noise) * np.exp(2 * change) - noise, 0))
         return drifted
 
     @cached_property
     def lasting(self) -> dict[str, np.ndarray]:
         """The values that no pilot could rule out, however large."""
-        return self.later(self.likely) | {name: self.plausible[name] for name in self.stated}
+        return self.later(self.likely, DRIFT) | {name: self.plausible[name] for name in self.stated}
 
     def stating(self, stated: Mapping[str, float]) -> "Variation":
         """With these values, and no doubt about them."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wellpowered.core.errors import WellpoweredError, check_choice, check_count, check_limit, check_number
+from wellpowered.migration.posterior.levels import uneven_scatter
 from wellpowered.migration.priors import Model, Priors
 from wellpowered.migration.repeats.families import FAMILIES, FamilyName
 from wellpowered.migration.result import Fit
@@ -36,6 +37,8 @@ class Pilot:
     measure: str = "v"
     #: The means of 1 / wells and of 1 / cells, over its treatments on its plates.
     noise_weights: tuple[float, float] = (0.0, 0.0)
+    #: The doubt about the log of its scatter that comes of some plates scattering more than others.
+    unevenness: float = 0.0
 
     @staticmethod
     def of(fit: object) -> "Pilot":
@@ -52,9 +55,8 @@ class Pilot:
                 draws[name] = np.clip(draws[name], centre - limit, centre + limit)
         sizes = fit.wells.groupby(["plate", "treatment"])["cells"].agg(["size", "sum"])
         per_well, per_cell = (1 / sizes).mean().tolist()
-        return Pilot(
-            draws, list(fit.effects["treatment"]), fit.family, fit.is_repeated, fit.measure, (per_well, per_cell)
-        )
+        treatments, weights = list(fit.effects["treatment"]), (per_well, per_cell)
+        return Pilot(draws, treatments, fit.family, fit.is_repeated, fit.measure, weights, uneven_scatter(fit))
 
 
 @dataclass(frozen=True)
