@@ -49,6 +49,21 @@ def test_the_sentence_has_the_paired_t_test_and_opens_the_report(table):
     assert page.index('alt="superplot"') < page.index(text) < page.index("<h2>Checks")
 
 
+@pytest.mark.parametrize(
+    ("header", "second", "names"),
+    [
+        ("dose", "C2", ["C1", "C2"]),
+        ("dose", "C1", ["C1 (dose 1)", "C1 (dose 10)"]),
+        ("Dose (µM)", "C2", ["C1 1 µM", "C2 10 µM"]),
+    ],
+)
+def test_the_sentence_names_a_dose_as_a_reader_would(header, second, names):
+    cells = wp.migration.simulate(plates=3, wells=1, effects=[-0.5, -1], rng=1).data
+    cells.loc[cells["compound"] == "C2", ["compound", "dose"]] = second, "10"
+    text = wp.migration.sentence(wp.migration.fit(cells.rename(columns={"dose": header}), rng=1))
+    assert all(f" lower with {name} than with control (" in text for name in names)
+
+
 def test_one_experiment_makes_no_claim(table):
     with quiet():
         report = wp.report.migration(wp.migration.fit(table.drop(columns="Replicate"), "Control", rng=1))

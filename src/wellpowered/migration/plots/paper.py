@@ -13,7 +13,7 @@ from wellpowered.core.errors import plural
 from wellpowered.core.plotting import BLACK, BLUE, GREEN, GREY, MARKERS, ORANGE, PURPLE, RED, SKY, panel, plot, shorten
 from wellpowered.migration.plots.axes import WIDEST
 from wellpowered.migration.posterior.levels import repeat_levels, treatment_levels
-from wellpowered.migration.posterior.wording import is_adjusted, measure_label, p_text, spoken, treatment_names
+from wellpowered.migration.posterior.wording import is_adjusted, level_names, measure_label, p_text, treatment_names
 from wellpowered.migration.repeats.families import FAMILIES
 from wellpowered.migration.result import Fit
 from wellpowered.migration.table.treatments import Treatment, find_treatment
@@ -171,7 +171,7 @@ def _set_range(ax: Axes, fit: Fit, values: np.ndarray, marks: np.ndarray) -> Non
 
 
 def _label_conditions(ax: Axes, fit: Fit, rows: np.ndarray) -> None:
-    levels = [[shorten(spoken(level), 28) for level in each] for each in fit.factors.to_numpy()[rows]]
+    levels = [[shorten(level, 28) for level in each] for each in level_names(fit).to_numpy()[rows]]
     room = (36 if rows.size <= MOST_IN_COLUMN else 96) // rows.size  # characters
     labels = ["\n".join(fill(level, room, break_long_words=False) for level in each) for each in levels]
     if all(len(line) <= room for label in labels for line in label.splitlines()):

@@ -1,5 +1,6 @@
 """A fit in the user's own words: labels for figures, and sentences for a results section."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from wellpowered.core.checks import quiet
 from wellpowered.core.errors import plural
+from wellpowered.data.labels import NUMBER
 from wellpowered.migration.posterior.dose_response import dose_response, dosings
 from wellpowered.migration.result import SIGNIFICANCE, Fit
 from wellpowered.migration.table.treatments import JOINER
@@ -32,10 +34,31 @@ def spoken(treatment: str) -> str:
     return " ".join(dict.fromkeys(treatment.rsplit("|", 1)))
 
 
+def level_names(fit: Fit) -> pd.DataFrame:
+    """`fit.factors` as they are spoken.
+
+    A dose that is a bare number gets the unit of its column. Without one, a compound's only dose is left out.
+    """
+    table = fit.treatments
+    bare = table[table["dose"].map(NUMBER.fullmatch).notna()]
+    amounts = {row.dose: f"{row.dose_value:g} {row.dose_unit}" if row.dose_unit else "" for row in bare.itertuples()}
+
+    def name(levels: pd.Series) -> pd.Series:
+        parts = {level: level.rpartition("|")[::2] for level in levels}
+        uses = Counter(compound or level for level, (compound, _) in parts.items())
+        names = {level: spoken(level) for level in parts}
+        for level, (compound, dose) in parts.items():
+            if compound and dose in amounts:
+                amount = amounts[dose] or f"(dose {dose})" * (uses[compound] > 1)
+                names[level] = f"{compound} {amount}".strip()
+        return levels.map(names)
+
+    return fit.factors.apply(name)
+
+
 def treatment_names(fit: Fit) -> pd.Series:
     """The spoken name of each treatment. In a factorial design it is as "KO + drug"."""
-    names = [" + ".join(map(spoken, levels)) for levels in fit.factors.to_numpy()]
-    return pd.Series(names, fit.treatments["treatment"])
+    return pd.Series([" + ".join(levels) for levels in level_names(fit).to_numpy()], fit.treatments["treatment"])
 
 
 def p_text(pvalue: float) -> str:
@@ -128,21 +151,21 @@ def _interactions(fit: Fit) -> Iterator[str]:
     if fit.factors.shape[1] < 2:
         return
     control, terms = fit.factors.iloc[0], fit.terms[fit.terms["status"] == "ok"].set_index(["term", "level"])
-    found = []
+    found, names = [], level_names(fit)
     for _, levels in fit.factors.iterrows():
         changed = levels[levels != control]
         key = JOINER.join(map(str, changed.index)), JOINER.join(changed)
         if len(changed) == 2 and key in terms.index:
             found.append((terms.loc[[key]].iloc[0], levels, changed))
     for row, levels, changed in sorted(found, key=lambda each: each[0]["pvalue"]):
-        first, second = map(spoken, changed)
+        (first, second), usual = names.loc[levels.name, changed.index], names.iloc[0][changed.index]
         sizes = _sizes(fit.treatments[((fit.factors == levels) | (fit.factors == control)).all(axis=1)])
         claim = "differed" if row["padj"] < SIGNIFICANCE else "did not differ clearly"
         name = "difference of differences" if fit.link == "identity" else f"ratio of {EFFECT_NAMES[fit.link]}s"
         figures = _figures(fit, row, name, fit.terms)
         yield (
-            f"The effect of {second} against {spoken(control[changed.index[1]])} on {measure_name(fit)} {claim}"
-            f" between {first} and {spoken(control[changed.index[0]])} ({figures}; {sizes})."
+            f"The effect of {second} against {usual.iloc[1]} on {measure_name(fit)} {claim}"
+            f" between {first} and {usual.iloc[0]} ({figures}; {sizes})."
         )
 
 
