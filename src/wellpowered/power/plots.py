@@ -1,5 +1,7 @@
 """Plots of power studies and plans."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -27,6 +29,8 @@ from wellpowered.power.study import Study
 MOST_LINES = 12
 MOST_PANELS = 12
 MOST_WIDE_BANDS = 3  # More would hide each other.
+RATE = re.compile("^power|rate$|^coverage$|^sign_error$|^samples_lost$")
+NEVER_NEGATIVE = ("rmse", "width", "exaggeration", "calls")
 
 
 def describe(columns: list[str], values: tuple[object, ...], between: str = " ") -> str:
@@ -52,6 +56,13 @@ def _positions(ax: Axes, values: pd.Series, known: pd.Series) -> np.ndarray:
     return values.to_numpy()
 
 
+def _limits(measure: str, values: pd.Series) -> tuple[float, float]:
+    """What a band may reach. Experiments name their own measures, so a rate is told by its name and its values."""
+    if RATE.search(measure) and values.between(0, 1).all():
+        return 0.0, 1.0
+    return (0.0 if measure in NEVER_NEGATIVE else -np.inf), np.inf
+
+
 @plot
 def curves(study: Study, measure: str | None = None, against: str | None = None) -> Figure:
     """A measure (by default the first) against a setting, with 95% Monte Carlo bands.
@@ -71,7 +82,7 @@ def curves(study: Study, measure: str | None = None, against: str | None = None)
     parts = split(table, [name for name in varying if name != against], MOST_PANELS)
     figure, axes = panels(len(parts), 3, (9.0 / min(len(parts), 3), 3.6 if len(parts) < 3 else 2.8), sharey=True)
     order = [name for name, _ in split(table, labels, MOST_LINES)]
-    handles = {}
+    handles, limits = {}, _limits(measure, table[measure])
     for (title, part), ax in zip(parts, axes, strict=True):
         for name, rows in split(part, labels, MOST_LINES):
             if name not in order:
@@ -80,7 +91,7 @@ def curves(study: Study, measure: str | None = None, against: str | None = None)
             x, style = _positions(ax, rows[against], table[against]), group_style(order.index(name))
             mean, margin = rows[measure], 1.96 * rows[f"{measure}_se"]
             [handles[name]] = ax.plot(x, mean, ms=4, **style)
-            lower, upper = mean - margin, mean + margin
+            lower, upper = (mean - margin).clip(*limits), (mean + margin).clip(*limits)
             if f"{measure}_lower" in rows:
                 if len(order) > MOST_WIDE_BANDS and name != order[0]:
                     continue
