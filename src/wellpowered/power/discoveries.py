@@ -33,11 +33,16 @@ def t_power(shifts: np.ndarray, critical: np.ndarray, df: float | np.ndarray) ->
     return ndtr((shifts - critical) / np.sqrt(1 + critical**2 / (2 * df)))
 
 
-def powers_at_fdr(shifts: np.ndarray, share: float, fdr: float, df: float, tests: int) -> np.ndarray:
-    """As `power_at_fdr` for each row of `shifts`, but for t statistics, and a cut-off no lower than Bonferroni's."""
+def powers_at_fdr(
+    shifts: np.ndarray, share: float, fdr: float, df: float, tests: int, of: np.ndarray | None = None
+) -> np.ndarray:
+    """As `power_at_fdr` for each row of `shifts`, but for t statistics, and a cut-off no lower than Bonferroni's.
+
+    `of` are the shifts of some of the genes, if it is their power that is wanted, at the cut-off that all genes set.
+    """
     cut = np.full(len(shifts), fdr * share)
     for _ in range(10):
         critical = -stdtrit(df, np.maximum(cut, fdr / tests) / 2)[:, None]
         power = t_power(shifts, critical, df).mean(axis=1)
         cut = fdr * share * power / (1 - fdr * (1 - share))
-    return power
+    return power if of is None else t_power(of, critical, df).mean(axis=1)

@@ -18,7 +18,7 @@ from wellpowered.de.engines.tested import DEFAULT, TEST_NAMES, TESTS, Question
 from wellpowered.de.pilots.doubt import CALIBRATION, ERRORS, typical_dispersion
 from wellpowered.de.pseudobulk.pilot import CellPilot
 from wellpowered.de.pseudobulk.preset import SHARE_SD, blood
-from wellpowered.power.discoveries import discovery_scores, t_power
+from wellpowered.power.discoveries import discovery_scores, powers_at_fdr
 from wellpowered.power.doubt import LEVELS, Doubt, NextPilot
 from wellpowered.stats.least_squares import independent_columns
 
@@ -264,17 +264,8 @@ class PseudobulkExperiment:
         degrees = max((donors - 1) * (2 - self.paired), 0) + BORROWED_DEGREES
         sizes = np.log(2) * abs(self.log2_fold_change) * np.sqrt(donors / 2) * ratios[:, None]
         shifts = {name: sizes / np.sqrt(self._variances(name).sum(axis=0)) for name in {"all", band}}
-
-        def power(name: str, cut: np.ndarray) -> np.ndarray:
-            critical = -special.stdtrit(degrees, cut / 2)[:, None]
-            return t_power(shifts[name], critical, degrees).mean(axis=1)
-
-        cut = np.full(ratios.size, self.alpha)
-        for _ in range(4):
-            cut = np.maximum(
-                self.alpha * self.changed * power("all", cut) / (1 - self.alpha * (1 - self.changed)), 1e-9
-            )
-        return power(band, cut)
+        tests = self.genes or len(self._pilot.mean)
+        return powers_at_fdr(shifts["all"], self.changed, self.alpha, degrees, tests, of=shifts[band])
 
     def approximate_power(self) -> float:
         return float(self._curve(self.aim, np.ones(1))[0])
