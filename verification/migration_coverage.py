@@ -7,6 +7,7 @@ import numpy as np
 
 import wellpowered as wp
 from verification import Mark
+from verification._levels import coverages
 from verification.migration_repeats import even_screen
 from wellpowered.core.random import spawn
 from wellpowered.core.threads import thread_map
@@ -29,14 +30,14 @@ def run():
     covered, _ = repeat(1000, 1, "cellmig", [-0.4, -0.2, -0.1, 0.1, 0.2, 0.4], plates=8, wells=5, cells=50)
     low, high = covered.mean(axis=0).min(), covered.mean(axis=0).max()
     measured = f"{covered.mean():.1%} (by effect {low:.1%} to {high:.1%})"
-    yield Mark("cellmig model: worked example, 1,000 runs", measured, "93% to 97.5%", low >= 0.93 and high <= 0.975)
+    yield coverages("cellmig model: worked example, 1,000 runs", measured, covered.mean(axis=0), 1000, most=0.975)
 
 
 def lone_hit():
     runs = np.array([even_screen(3, np.r_[-0.3, np.zeros(79)], 0.1, rng) for rng in spawn(2, 400)])
     covered, called = runs[:, 0], benjamini_hochberg(runs[:, 1]) < 0.05
     hit = covered[:, 0].mean()
-    yield Mark("default model: the lone hit, 400 runs", f"{hit:.1%}", "at least 92%", hit >= 0.92)
+    yield coverages("default model: the lone hit, 400 runs", f"{hit:.1%}", hit, 400)
     false_share = called[:, 1:].sum(axis=1) / np.maximum(called.sum(axis=1), 1)
     rate, error = false_share.mean(), false_share.std() / np.sqrt(false_share.size)
     what = "default model: false discovery rate at padj < 0.05 in those runs"

@@ -8,7 +8,8 @@ import pandas as pd
 
 import wellpowered as wp
 from benchmarks.harness import SHARED
-from verification import Agreement, Mark
+from verification import Agreement
+from verification._levels import coverages, false_rates
 from verification._plates import dosed
 from wellpowered.core.checks import quiet
 from wellpowered.migration.posterior.dose_response import dosings, series_of
@@ -49,19 +50,19 @@ def truth():
         given = table.dropna(subset="ec50_lower")
         covers = (given["ec50_lower"] <= ec50) & (ec50 <= given["ec50_upper"])
         is_ok = given["status"] == "ok"
-        measured = f"{covers.mean():.1%} of {len(given)}; {covers[is_ok].mean():.1%} of the {is_ok.sum()} that are ok"
-        yield Mark(f"EC50 coverage: {name}", measured, "at least 90%", min(covers.mean(), covers[is_ok].mean()) >= 0.9)
+        for what, held in ((name, covers), (f"{name}; where the status is ok", covers[is_ok])):
+            yield coverages(f"EC50 coverage: {what}", f"{held.mean():.1%} of {len(held)}", held.mean(), len(held), 0.9)
         if design.get("family") != "beta":  # There the true log odds ratio depends on each study's baseline.
             emax = 0.6 * (top - 1) if "family" in design else np.log(top)
             share = ((given["emax_lower"] <= emax) & (emax <= given["emax_upper"])).mean()
-            yield Mark(f"Emax coverage: {name}", f"{share:.1%}", "at least 90%", share >= 0.9)
+            yield coverages(f"Emax coverage: {name}", f"{share:.1%}", share, len(given))
 
 
 def trends():
     for seed, (name, design) in enumerate(NULLS.items(), 100):
         fits = studies(seed, 3 * REPLICATES, top=1.0, **design)
         share = np.mean([series_of(fit, next(dosings(fit)), treatment_levels(fit)).trend() < 0.05 for fit in fits])
-        yield Mark(f"False trends at 5%: {name}", f"{share:.1%} of {3 * REPLICATES}", "at most 6.5%", share <= 0.065)
+        yield false_rates(f"False trends at 5%: {name}", f"{share:.1%} of {3 * REPLICATES}", share, 3 * REPLICATES)
 
 
 def for_drc(fit, dosing):

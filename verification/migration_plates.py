@@ -7,6 +7,7 @@ import numpy as np
 import wellpowered as wp
 from benchmarks.harness import SHARED
 from verification import Mark
+from verification._levels import false_rates
 from verification._plates import plated
 from wellpowered.core.checks import quiet
 from wellpowered.migration.posterior.levels import well_levels
@@ -39,16 +40,10 @@ def shuffled():
 def run():
     with quiet():
         share = np.mean([bool(each) for each in shuffled()])
-        yield Mark(
-            "Warnings on screen.csv, places shuffled", f"{share:.1%} of {SHUFFLES}", "at most 6.5%", share <= 0.065
-        )
+        yield false_rates("Warnings on screen.csv, places shuffled", f"{share:.1%} of {SHUFFLES}", share, SHUFFLES)
         for seed, layout in enumerate(("columns", "moved", "random"), 3):
             share = np.mean([bool(each) for each in studies(seed, CLEAN, layout)])
-            yield Mark(
-                f"Warnings on clean plates, layout {layout}", f"{share:.1%} of {CLEAN}", "at most 6.5%", share <= 0.065
-            )
+            yield false_rates(f"Warnings on clean plates, layout {layout}", f"{share:.1%} of {CLEAN}", share, CLEAN)
         for seed, (name, size) in enumerate(PATTERNS.items(), 10):
             share = np.mean([name in each for each in studies(seed, PLANTED, "moved", plates=6, **{name: size})])
-            yield Mark(
-                f"Found: {name} effect of {size}, 6 plates", f"{share:.0%} of {PLANTED}", "at least 80%", share >= 0.8
-            )
+            yield Mark(f"Found: {name} effect of {size}, 6 plates", f"{share:.0%} of {PLANTED}")

@@ -18,6 +18,7 @@ import pandas as pd
 import wellpowered as wp
 from benchmarks.harness import SHARED
 from verification import Agreement, Mark
+from verification._levels import false_rates
 from wellpowered.core.checks import quiet
 from wellpowered.migration.repeats.driver import prepare
 from wellpowered.migration.repeats.families import FAMILIES, WellEstimates
@@ -53,7 +54,7 @@ def halves():
         apart += list((both["mean_x"] - both["mean_y"]).abs() > 1.96 * np.hypot(both["sd_x"], both["sd_y"]))
     share = np.mean(apart)
     what = f"screen.csv: effects from halves of the plates that differ by over 1.96 sd, of {len(apart)}"
-    return Mark(what, f"{share:.1%}", "3% to 7%", 0.03 <= share <= 0.07)
+    return Mark(what, f"{share:.1%}", "5%; fails under 3.3% or over 6.7%", abs(share - 0.05) <= 0.017)
 
 
 def chemotaxis():
@@ -102,11 +103,11 @@ def swapped_lines():
         for comparison in relabelled(next_swap, 2**9, rng)
     ]
     rates = np.mean(called, axis=0)[terms["term"] != "stimulus"]
-    return Mark(
+    return false_rates(
         f"chemotaxis, lines swapped in every way: p < 0.05 for the line and 3 interactions, {len(called):,} runs",
         ", ".join(f"{rate:.1%}" for rate in rates),
-        "at most 6.5%",
-        rates.max() <= 0.065,
+        rates,
+        len(called),
     )
 
 
@@ -119,11 +120,11 @@ def swapped_pairs(runs=150):
     for what, relabel, is_null in (("lines", swap_lines, across_lines), ("stimuli", swap_stimuli, within_line)):
         pvalues = np.array([pair_tests(each, np.arange(8), 1).pvalue for each in relabelled(relabel, runs, rng)])
         rates = (pvalues < 0.05).mean(axis=0)[is_null & (earlier > 0)]
-        yield Mark(
+        yield false_rates(
             f"chemotaxis, {what} swapped on random days: intervals of pairs that exclude 0, {len(pvalues)} runs",
             ", ".join(f"{rate:.1%}" for rate in rates),
-            "at most 6.5%",
-            rates.max() <= 0.065,
+            rates,
+            len(pvalues),
         )
 
 

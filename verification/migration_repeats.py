@@ -13,6 +13,7 @@ import pandas as pd
 from scipy import stats
 
 from verification import Mark
+from verification._levels import coverages, errors_allowed, false_rates
 from wellpowered.migration.repeats.driver import prepare
 from wellpowered.migration.repeats.effects import against_control
 from wellpowered.migration.repeats.families import FAMILIES
@@ -82,11 +83,12 @@ def pairs_covered(plates, sigma_line, rng):
 def pairs(rng):
     for plates, sigma_line in ((6, 0), (6, 0.15), (4, 0.4)):
         rates = np.mean([pairs_covered(plates, sigma_line, rng) for _ in range(600)], axis=0)
-        yield Mark(
+        yield coverages(
             f"coverage of 21 pairs in a factorial with gaps: {plates} plates, lines vary by {sigma_line}, 600 runs",
             f"{rates.mean():.1%} ({rates.min():.1%} to {rates.max():.1%})",
-            "each at least 93%",
-            rates.min() >= 0.93,
+            rates,
+            runs=600,
+            least=0.93,
         )
 
 
@@ -97,12 +99,20 @@ def grid(rng):
         effects = np.full(treatments, -error * stats.t.ppf(0.975, plates - 1))
         runs = np.array([even_screen(plates, effects * (run % 2), bio, rng) for run in range(RUNS[treatments])])
         called = (runs[:, 1:] < 0.05).mean(axis=2)
-        rows.append([treatments, runs[:, 0].mean(), called[::2, 0].mean(), np.subtract(*called[1::2].mean(axis=0))])
-    treatments, coverage, false, gain = np.transpose(rows)
-    low, high = coverage.min(), coverage.max()
-    yield Mark("coverage in 36 designs", f"{low:.1%} to {high:.1%}", "93% to 97.5%", low >= 0.93 and high <= 0.975)
-    measured = f"{false.mean():.1%}, at most {false.max():.1%}"
-    yield Mark("false positives at p < 0.05 in those designs", measured, "at most 6.5%", false.max() <= 0.065)
+        covered, wrong = runs[:, 0].mean(axis=1), called[::2, 0]
+        gain = np.subtract(*called[1::2].mean(axis=0))
+        rows.append([treatments, covered.mean(), stats.sem(covered), wrong.mean(), stats.sem(wrong), gain])
+    treatments, coverage, coverage_error, false, false_error, gain = np.transpose(rows)
+    low, high, allowed = coverage.min(), coverage.max(), errors_allowed(len(rows))
+    is_held = (coverage >= np.maximum(0.95 - allowed * coverage_error, 0.93)).all() and high <= 0.975
+    target = f"95%; fails {allowed:.1f} errors under it, or outside 93% to 97.5%"
+    yield Mark("coverage in 36 designs", f"{low:.1%} to {high:.1%}", target, is_held)
+    measured, target = (
+        f"{false.mean():.1%}, at most {false.max():.1%}",
+        f"5%; fails {allowed:.1f} errors over it, or over 6.5%",
+    )
+    is_held = (false <= np.minimum(0.05 + allowed * false_error, 0.065)).all()
+    yield Mark("false positives at p < 0.05 in those designs", measured, target, is_held)
     one, many = np.abs(gain[treatments == 1]).max(), gain[treatments >= 4]
     yield Mark("power with one treatment, from the paired t-test's", f"within {one:.3f}", "within 0.05", one <= 0.05)
     measured = f"{many.min():+.2f} to {many.max():+.2f}"
@@ -113,24 +123,22 @@ def erratic(rng):
     for plates in (3, 6):
         runs = np.array([even_screen(plates, np.zeros(24), [0.04, 0.3, *[0.04] * 23], rng) for _ in range(800)])
         covered, called = runs[:, 0, 0].mean(), np.mean(benjamini_hochberg(runs[:, 1])[:, 0] < 0.05)
-        yield Mark(
-            f"the erratic drug on {plates} plates, 800 runs",
-            f"covered {covered:.1%}, called at padj < 0.05 {called:.1%}",
-            "at least 80%, at most 8%",
-            covered >= 0.8 and called <= 0.08,
-        )
+        yield coverages(f"the erratic drug on {plates} plates, 800 runs: covered", f"{covered:.1%}", covered, 800)
+        yield false_rates(f"the same on {plates} plates: called at padj < 0.05", f"{called:.1%}", called, 800)
 
 
 def uneven(rng):
     for plates, treatments, runs in ((3, 1, 3000), (4, 8, 1500)):
         scales = np.resize([0.02, 0.1, 0.4], runs)
         pvalues = np.array([uneven_pvalues(plates, treatments, bio, rng) for bio in scales])
-        rates = np.array([np.mean(pvalues < level) for level in (0.05, 0.01, 0.001)])
+        levels = np.array([0.05, 0.01, 0.001])
+        rates = np.array([np.mean(pvalues < level) for level in levels])
+        most = levels + errors_allowed(levels.size) * np.sqrt(levels * (1 - levels) / pvalues.size)
         yield Mark(
             f"null p-values under 0.05, 0.01 and 0.001: uneven, {plates} plates by {treatments}, {runs:,} runs",
             ", ".join(f"{rate:.2%}" for rate in rates),
-            "at most 6.5%, 1.5%, 0.25%",
-            bool(np.all(rates <= [0.065, 0.015, 0.0025])),
+            "5%, 1%, 0.1%; fails over " + ", ".join(f"{rate:.2%}" for rate in most),
+            bool(np.all(rates <= most)),
         )
 
 
@@ -139,12 +147,12 @@ def factorial(rng):
     for sigma_line, designs in ((0.4, usual[:1]), (0.15, usual), (0, usual)):
         where = "worst of 3 factorials" if designs == usual else "2 by 2 on 3 plates"
         pvalues = np.array([[factorial_pvalues(*each, sigma_line, rng) for _ in range(1000)] for each in designs])
-        rates = (pvalues < 0.05).mean(axis=1).max(axis=0)
-        yield Mark(
+        rates = (pvalues < 0.05).mean(axis=1)
+        yield false_rates(
             f"null p < 0.05 for line, drug and interaction: lines vary by {sigma_line}, {where}",
-            ", ".join(f"{rate:.1%}" for rate in rates),
-            "at most 6.5%",
-            rates.max() <= 0.065,
+            ", ".join(f"{rate:.1%}" for rate in rates.max(axis=0)),
+            rates,
+            1000,
         )
 
 

@@ -11,6 +11,7 @@ from scipy.stats import ttest_rel
 import wellpowered as wp
 from benchmarks.harness import SHARED
 from verification import Agreement, Mark
+from verification._levels import false_rates
 from wellpowered.core.checks import quiet
 
 MATCHED = ("v", "straightness_matched", "turning_angle", "msd_exponent", "fmi_matched", "persistence_time", "diffusion")
@@ -169,12 +170,8 @@ def run():
         picks = [rng.permuted(np.tile(np.arange(200), (4000, 1)), axis=1)[:, :4] for _ in sides]
         pvalues = ttest_rel(*(side[pick] for side, pick in zip(sides, picks, strict=True)), axis=1).pvalue
         rate = (pvalues < 0.05).sum(axis=0) / np.isfinite(pvalues).sum(axis=0)
-        yield Mark(
-            f"false positives from length alone, worst of 7 measures, {where}",
-            f"{rate.max():.1%}",
-            "at most 6.5%",
-            rate.max() <= 0.065,
-        )
+        what = f"false positives from length alone, worst of 7 measures, {where}"
+        yield false_rates(what, f"{rate.max():.1%}", rate, 4000)
     means = short_and_long(rng, 100, 50, noise=0.5, flow=0.5).tracks.groupby("compound")[["fmi", "fmi_matched"]].mean()
     ratios = means.loc["short"] / means.loc["long"]
     yield Mark("fmi in a flow, short over long tracks", f"{ratios['fmi']:.3f}")

@@ -48,7 +48,7 @@ def small_pilots():
         shown = (
             f"{held:.0%} (pilots of 3: {three['held'].mean():.0%}; 6: {six['held'].mean():.0%}; worst pool {worst:.0%})"
         )
-        yield Mark(f"{where}: 90% intervals hold the real power", shown, "85%", held >= 0.85)
+        yield Mark(f"{where}: 90% intervals hold the real power", shown, "90%; fails under 85%", held >= 0.85)
         width, widest = three["width"].median(), three.groupby(["pool", "per_group"])["width"].median().max()
         shown = f"{width:.2f} (widest pool and design {widest:.2f}); {six['width'].median():.2f}"
         yield Mark(f"{where}: median width from 3; from 6", shown, "under 0.45 from 3", width < 0.45)
