@@ -70,12 +70,9 @@ def regress(values: pd.DataFrame, about: pd.DataFrame, reference: pd.DataFrame) 
     table = open_cells(values)
     panel, matched = open_panel(table, match(reference, table), None, 1)
     none = np.zeros((len(values), 0))
-    guide, refined = learn(panel, matched, none, 1)
+    guide, refined = learn(panel, matched, none, 1, all_phases=True)
     # The drift is doubt about the curves, not about a cell's place on them, and would inflate the slopes.
-    # Every set has all phases, so no other layout is weighed.
-    cells = place_cells(
-        replace(guide, ring=refined.ring, layouts=guide.layouts.dropped()), panel, none, matched.arcs, 0.9, 1
-    )
+    cells = place_cells(replace(guide, ring=refined.ring), panel, none, matched.arcs, 0.9, 1)
     # Resting cells would lower the baselines, and most those of the strongest genes.
     cycling = np.flatnonzero(cells["p_G0"] < 0.5)
     cells, about, everything = cells.iloc[cycling], about.iloc[cycling], as_counts(table, cycling, panel.units)

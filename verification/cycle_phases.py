@@ -2,7 +2,8 @@
 
 The mark is the stated level: calls may be wrong as often as their probabilities say, give or take two standard errors.
 Leng's and McDavid's cells were sorted. The UMI sets have no truth, so they are split by the calls of their whole fit,
-and show agreement with it. All these sets were used to choose how layouts are weighed, in about 12 variants.
+and show agreement with it. How layouts are weighed was chosen on these sets, in about 30 variants. The last 18
+saw neither McDavid's PC3, nor mixology's Drop-seq, nor the small samples that are drawn here.
 """
 
 from itertools import combinations
@@ -17,6 +18,7 @@ from verification import Agreement, Mark, most_by_chance
 PHASES = ("G1", "S", "G2M")
 FEW = (10, 20, 30)
 CONFIDENT = 0.8
+WITH_ALL_PHASES = ("whole", "10 to 30 cells")
 GROUPS = {"Leng": ["Leng"], "McDavid": ["McDavid"], "UMI sets": ["mixology", "neurospheres"]}
 
 
@@ -27,6 +29,7 @@ def samples(phases, rng):
         return phases.index[phases.isin(chosen)]
 
     return {
+        "whole": [of(*PHASES)],
         "one phase": [of(phase) for phase in PHASES],
         "two phases": [of(*pair) for pair in combinations(PHASES, 2)],
         "10 to 30 cells": [rng.choice(of(*PHASES), size, replace=False) for size in FEW * 3],
@@ -40,10 +43,12 @@ def scored(study, rng):
         phases = about["phase"] if "phase" in about else wp.cycle.fit(values, reference=reference).cells["call"]
         for kind, chosen in samples(phases, rng).items():
             for names in chosen:
-                cells = wp.cycle.fit(values.loc[names], reference=reference, threads=1).cells
-                call = cells["call"].astype(str).replace("G0", "G1")
-                stated = cells["call_probability"].where(call != "undetermined")
-                yield pd.DataFrame({"kind": kind, "stated": stated, "wrong": call != phases[names].astype(str)})
+                for told in (False, True) if kind in WITH_ALL_PHASES else (False,):
+                    cells = wp.cycle.fit(values.loc[names], reference=reference, all_phases=told, threads=1).cells
+                    call = cells["call"].astype(str).replace("G0", "G1")
+                    stated = cells["call_probability"].where(call != "undetermined")
+                    wrong = call != phases[names].astype(str)
+                    yield pd.DataFrame({"kind": kind + ", with all_phases" * told, "stated": stated, "wrong": wrong})
 
 
 def judged(mark, what, calls, also=""):
@@ -54,8 +59,8 @@ def judged(mark, what, calls, also=""):
     return mark(what, f"{wrong:.1%} of {len(calls):,}{also}", f"{stated:.1%}, as stated", passed)
 
 
-def run():
-    rng = np.random.default_rng(1)
+def run(seed=1):
+    rng = np.random.default_rng(seed)
     for group, studies in GROUPS.items():
         mark = Agreement if group == "UMI sets" else Mark
         for kind, cells in pd.concat(each for study in studies for each in scored(study, rng)).groupby(

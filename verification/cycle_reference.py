@@ -14,7 +14,7 @@ from scripts.cycle_reference import STUDIES, build, read
 from verification import Mark
 from wellpowered.cycle.em.basis import difference
 
-SHUFFLES, HALVINGS = 25, 3
+SHUFFLES, HALVINGS, THINNINGS = 25, 3, 10
 
 
 def calls(values, reference):
@@ -35,10 +35,13 @@ def halves_agree(values, reference, rng):
     return (apart <= np.hypot(first["half_width"], second["half_width"])).mean()
 
 
+def thinned(values, rng):
+    return pd.DataFrame(rng.binomial(values.round().astype(int), 0.2), values.index, values.columns)
+
+
 def of_counts(name, values, reference, rng):
     whole = wp.cycle.fit(values, reference=reference).cells
-    thinned = pd.DataFrame(rng.binomial(values.round().astype(int), 0.2), values.index, values.columns)
-    thin = wp.cycle.fit(thinned, reference=reference).cells
+    thin = wp.cycle.fit(thinned(values, rng), reference=reference).cells
     sure = (whole["call_probability"] > 0.9) & (thin["call"] != "undetermined")
     changed = (whole["call"] != thin["call"])[sure].mean()
     yield Mark(
@@ -49,6 +52,10 @@ def of_counts(name, values, reference, rng):
     if "mixology" in name:
         share = (whole["call"] == "G0").mean()
         yield Mark(f"{name}: called G0", f"{share:.1%}", "at most 5%", share <= 0.05)
+        fresh = np.random.default_rng(2)
+        fits = (wp.cycle.fit(thinned(values, fresh), reference=reference) for _ in range(THINNINGS))
+        most = max((fit.cells["call"] == "G0").mean() for fit in fits)
+        yield Mark(f"{name}: called G0, the most of {THINNINGS} thinnings", f"{most:.1%}", "at most 2%", most <= 0.02)
 
 
 def false_cycles(values, reference, rng):
@@ -87,6 +94,9 @@ def run():
     shares = wp.cycle.fit(blood["pbmc3k"]).cells["call"].value_counts(normalize=True)
     dividing = shares["S"] + shares["G2M"]
     yield Mark("pbmc3k: called S or G2M", f"{dividing:.1%} (G0: {shares['G0']:.1%})", "at most 1%", dividing <= 0.01)
+    few = (np.random.default_rng(size).choice(len(blood["pbmc3k"]), size, replace=False) for size in range(10, 31))
+    dividing = pd.concat(calls(blood["pbmc3k"][rows].copy(), "auto") for rows in few).isin(["S", "G2M"]).mean()
+    yield Mark("pbmc3k in 21 samples of 10 to 30 cells: called S or G2M", f"{dividing:.1%}")
     for name, cells in blood.items():
         tested = wp.cycle.test(cells, rng=1)
         kind = "test's" if tested.draws else "shape test's"

@@ -30,6 +30,7 @@ def fit(
     values: Container,
     *,
     reference: Reference = "auto",
+    all_phases: bool = False,
     columns: Names | None = None,
     layer: str | None = None,
     covariates: Covariates = None,
@@ -71,6 +72,10 @@ def fit(
         "auto" for the built-in one, if the data have enough of its genes; a table like `reference_table()`; or None
         for the free fit. The options from `nuisance` on, but for `level`, belong to the free fit, and those that
         change its model or fix its origin choose it. `markers=wp.cycle.MARKERS` does not.
+    all_phases
+        True if you know that the cells come from all phases, as in a growing culture that was neither sorted nor
+        arrested. Otherwise the probabilities allow for the doubt, and are lower where the data do not settle it.
+        The free fit always takes it so.
     columns, layer
         The features to use (default: all that are numbers and not labels), and the layer of an AnnData.
     covariates
@@ -140,7 +145,7 @@ def fit(
             values, table, reference, columns=columns, layer=layer, log=log, threads=threads, notes=notes
         )
         if opened is not None:
-            return fit_by_reference(opened, covariates, level, threads, notes)
+            return fit_by_reference(opened, covariates, level, threads, notes, all_phases=all_phases)
     elif reference is not None and not (isinstance(reference, str) and reference == "auto"):
         raise WellpoweredError(f"A reference sets the model and the origin. Leave out {listing(asked)}, or it.")
 

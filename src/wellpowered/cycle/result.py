@@ -19,9 +19,12 @@ from wellpowered.data.names import match_cells
 SAME_ORDER = 0.95  # in `runs.agreement`
 SAMPLE_CELLS, SAMPLE_FEATURES = 3000, 60
 BY_REFERENCE = "by reference"  # in `scaling.transform`
-REMEDY = "If they were sorted or arrested, fit them together with an unsorted sample, or place them on its fit."
-#: The cells are said to come from all phases if that has this probability.
-SURE = 0.9
+REMEDY = (
+    "For a growing culture that was neither sorted nor arrested, give all_phases=True (--all-phases). Place sorted or"
+    " arrested cells on the fit of such a sample."
+)
+#: The cells are said to come from all phases if that has this probability, and one phase has at most this weight.
+SURE, LITTLE_CAUTION = 0.9, 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,7 +92,7 @@ class Fit(Result, kind="cycle.Fit"):
         calls = self.cells["call"]
         # A sample at rest has no phases to get wrong.
         if (calls == "G0").mean() <= 0.5 or calls.isin(["S", "G2M"]).mean() > 0.01:
-            yield self._judge_phases(guide.layouts.even, probes=guide.probes)
+            yield self._judge_phases(guide)
         if guide.anchored:
             yield Check("resting", "ok", "Steady genes show how high the cycle's genes are in a cell that cycles.")
         else:
@@ -100,21 +103,26 @@ class Fit(Result, kind="cycle.Fit"):
             yield Check("resting", "warning", text)
 
     @staticmethod
-    def _judge_phases(even: float, *, probes: bool) -> Check:
+    def _judge_phases(guide: Guide) -> Check:
+        even, caution = guide.layouts.even, guide.layouts.cautions.sum()
+        if guide.all_phases:
+            return Check("phases", "ok", "The cells were taken to come from all phases, as you said.")
+        if guide.probes:
+            text = (
+                "These values seem to come from a panel of probes, which cannot show whether the cells come from all"
+                " phases. The calls are best guesses, and their probabilities are low enough to hold either way."
+            )
+            return Check("phases", "warning", f"{text} {REMEDY}")
         if even < 0.5:
             text = (
                 "These cells seem to lack some phases. Only the reference says which they have, and its levels vary"
                 " between cell types. The probabilities allow for that, so more cells are undetermined."
             )
             return Check("phases", "warning", f"{text} {REMEDY}")
-        if probes:
+        if even < SURE or caution > LITTLE_CAUTION:
             text = (
-                "These values seem to come from a panel of probes, which cannot show whether the cells come from all"
-                " phases. The calls assume so, and none is given more than 80%."
+                f"These cells probably come from all phases ({even:.0%}). Their probabilities are lower for the doubt."
             )
-            return Check("phases", "warning", f"{text} {REMEDY}")
-        if even < SURE:
-            text = f"These cells probably come from all phases ({even:.0%}). Their probabilities allow for the doubt."
             return Check("phases", "note", f"{text} {REMEDY}")
         return Check("phases", "ok", "The cells fill a ring, as those from all phases do.")
 

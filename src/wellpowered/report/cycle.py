@@ -139,8 +139,9 @@ def _reference_methods(fit: Fit) -> str:
     covariates = "".join(f", the covariate {each['name']}" for each in fit.scaling.covariates)
     layouts = (
         " The cells were taken to come from all phases."
-        if fit.guide is None or fit.guide.probes
-        else " Probabilities were averaged over whether the sample holds all phases or only some."
+        if fit.guide is None or fit.guide.all_phases
+        else " Probabilities were averaged over whether the sample holds all phases or only some, and were lowered"
+        " towards those for a sample of one phase as far as the data left that open."
     )
     return (
         f"The counts of {plural(len(fit.features), 'cycle gene')} were taken as negative binomial, with log means set"

@@ -249,3 +249,10 @@ def test_blood_rests_and_lung_lines_cycle(shared):
     lung = anndata.read_h5ad(shared / "data/cycle/mixology_dropseq.h5ad")
     table = wp.cycle.shares(wp.cycle.fit(lung), lung.obs["line"])
     assert (table["G0"] <= 0.05).all() and (table[["G1", "S", "G2M"]] > 0.1).all(axis=None)
+
+
+def test_genes_that_a_few_resting_cells_lack_count_as_off():
+    counts = wp.cycle.simulate_genes(cells=15, resting=1, mean_count=0.2, rng=1).data
+    fit = wp.cycle.fit(counts)
+    assert (counts[fit.features.index].sum() == 0).mean() > 0.3
+    assert not fit.cells["call"].isin(["S", "G2M"]).any()

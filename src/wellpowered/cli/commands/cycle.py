@@ -63,6 +63,11 @@ def fit(
         about("A table of cycle genes with a column peak. Default: the built-in one, for human and mouse."),
     ] = None,
     free: Annotated[bool, Parameter(negative=()), about("Use no reference, even if its genes are there.")] = False,
+    all_phases: Annotated[
+        bool,
+        Parameter(negative=()),
+        about("The cells are from a growing culture, neither sorted nor arrested. Gives sharper probabilities."),
+    ] = False,
     groupby: Annotated[str | None, about("A column of groups. Writes the share of each call to shares.csv.")] = None,
     columns: Annotated[
         str | None, about("The features, such as red,green,dapi. Default: all columns of numbers that are not labels.")
@@ -144,6 +149,7 @@ def fit(
         with run.progress("Fitting") as progress, run.blame(data):
             result = wp.cycle.fit(
                 values,
+                all_phases=all_phases,
                 nuisance=nuisance,
                 factors=factors,
                 harmonics=harmonics,

@@ -67,14 +67,16 @@ def open_by_reference(
     return None
 
 
-def fit_by_reference(opened: Opened, covariates: Covariates, level: float, threads: int, notes: list[str]) -> Fit:
+def fit_by_reference(
+    opened: Opened, covariates: Covariates, level: float, threads: int, notes: list[str], *, all_phases: bool
+) -> Fit:
     table, panel, matched = opened
     notes = [*table.notes, *notes, f"Read the values as {panel.units}."]
     if panel.spill is not None:
         notes.append("Took out strong factors that the cycle's genes share with the panel's other genes.")
     coding, known = learn_codings(table, covariates, np.ones((len(table.cells), 0)), notes)
     with serial_blas():
-        guide, refined = learn(panel, matched, known, threads)
+        guide, refined = learn(panel, matched, known, threads, all_phases=all_phases)
         cells = place_cells(guide, panel, known, matched.arcs, level, threads)
 
     placed = cells["angle"].notna().to_numpy()

@@ -23,8 +23,13 @@ from wellpowered.data.matrix.labelled import Labelled
 FITTED_CELLS, BLOCK_CELLS = 3000, 8192
 #: With fewer steady genes than this, up to MOST_OTHERS of the other features measure depth.
 FEWEST_STEADY, MOST_OTHERS = 20, 1500
+#: If the cycle's genes are seen less than this often, beside the steady ones, their zeros are real: the cells rest.
+LEAST_SHOWN = 0.9
 #: How far, in radians, what is left of its yield moves a cell in a panel of probes.
 PROBE_BLUR = 0.25
+#: A cell type's own curves move its cells by this many radians, over the size of its ring. Few cells cannot show it,
+#: and in so many the curves follow chance as far again.
+LEAST_DRIFT, FEW_CELLS = 0.15, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +44,17 @@ class Guide(Record, kind="cycle.Guide"):
     spill: Spill | None
     #: The ring takes the cells to come from all phases. These are the other ways in which they may lie.
     layouts: Layouts
+    #: Whether the user said that they do come from all phases, which leaves no other layouts.
+    all_phases: bool
 
     @property
     def probes(self) -> bool:
-        """Whether the values seem to come from a panel of probes."""
-        return self.units.guessed and not self.anchored
+        return _are_probes(self.units, self.anchored)
+
+
+def _are_probes(units: Units, anchored: bool) -> bool:
+    """Whether the values seem to come from a panel of probes."""
+    return units.guessed and not anchored
 
 
 class Panel(NamedTuple):
@@ -82,9 +93,11 @@ def open_panel(table: Labelled, matched: Matched, log: bool | None, threads: int
     cycling, steady = np.searchsorted(columns, cycling), np.searchsorted(columns, steady)
     shares = shares_of(thin(len(table.cells), FITTED_CELLS))
     counts = np.concatenate(thread_map(lambda rows: as_counts(gathered, rows, units), shares, threads))
-    # A gene that no cell shows may not have been measured, or mapped.
-    shown = np.asarray((counts > 0).any(axis=0))[cycling]
-    if not can_place(matched.cycling[shown]):
+    # A gene that no cell shows may not have been measured, or mapped. That would befall steady genes as often.
+    in_some = np.asarray((counts > 0).any(axis=0))
+    shown = in_some[cycling]
+    are_off = len(matched.steady) and shown.mean() < LEAST_SHOWN * in_some[steady].mean()
+    if are_off or not can_place(matched.cycling[shown]):
         shown = ~np.isnan(counts[:, cycling]).all(axis=0)
     gauge = Gauge.learn(gathered.features[steady], counts.take(steady, axis=1))
     if not can_place(matched.cycling[shown]) or not gauge.usual.any():
@@ -114,7 +127,9 @@ def _prior(matched: Matched, gauge: Gauge) -> Prior:
     return Prior(waves_of(genes), np.asarray(precision), baseline, genes["baseline_sd"].to_numpy().clip(0.1), anchored)
 
 
-def learn(panel: Panel, matched: Matched, known: np.ndarray, threads: int) -> tuple[Guide, Refined]:
+def learn(
+    panel: Panel, matched: Matched, known: np.ndarray, threads: int, *, all_phases: bool
+) -> tuple[Guide, Refined]:
     rows = thin(len(known), FITTED_CELLS)
     threads = min(threads, len(shares_of(rows)))
     cells, prior = panel.sampled(rows, threads), _prior(matched, panel.gauge)
@@ -123,14 +138,15 @@ def learn(panel: Panel, matched: Matched, known: np.ndarray, threads: int) -> tu
         shifts = _shifts(cells, refined.ring, known[rows])
         cells = _without(cells, known[rows], shifts)
         refined = refine(cells, prior, threads)
-    ring = replace(refined.ring, blur=float(np.hypot(refined.ring.blur, refined.drift)))
-    layouts = weigh_layouts(cells, ring, prior, matched.arcs, threads)
-    guide = Guide(ring, panel.gauge, panel.units, shifts, prior.anchored, panel.spill, layouts)
-    if guide.probes:
-        # In a panel of probes, the cells of one phase scatter as widely as those of all.
-        ring = replace(ring, blur=float(np.hypot(ring.blur, PROBE_BLUR)))
-        guide = replace(guide, ring=ring, layouts=layouts.dropped())
-    return guide, refined
+    probes = _are_probes(panel.units, prior.anchored)
+    layouts, gain = weigh_layouts(cells, refined.ring, prior, matched.arcs, threads, probes=probes)
+    least_drift = LEAST_DRIFT * np.sqrt(1 + FEW_CELLS / len(rows)) / gain
+    blurs = [refined.ring.blur, max(refined.drift, least_drift), PROBE_BLUR * probes]
+    ring, layouts = (
+        replace(refined.ring, blur=float(np.linalg.norm(blurs))),
+        layouts.dropped() if all_phases else layouts,
+    )
+    return Guide(ring, panel.gauge, panel.units, shifts, prior.anchored, panel.spill, layouts, all_phases), refined
 
 
 def _shifts(cells: Counted, ring: Ring, known: np.ndarray) -> np.ndarray:

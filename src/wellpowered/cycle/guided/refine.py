@@ -27,6 +27,8 @@ from wellpowered.cycle.guided.ring import (
 
 #: In the lull and at rest, a cycle gene is this much below its trough, as a log; at rest, give or take RESTING_SD.
 LULL_DROP, RESTING_DROP, RESTING_SD = 0.3, 1.8, 1.5
+#: That sd is halved if only this many cells rest. A profile that is free to follow a few would fit any that are low.
+RESTING_CELLS = 10.0
 #: The genes of cycling cells are, on the whole, no further than this below what the reference expects.
 LOWEST_LEVEL = -0.7
 #: The limits of the factor by which all the reference's strengths are scaled, and its prior sd. Stem cells have a
@@ -216,7 +218,8 @@ def _curves(
 
 def _resting(ring: Ring, sums: Sums, expected: np.ndarray) -> np.ndarray:
     """A Newton step."""
-    step = (sums.slope[REST] + (expected - ring.resting) / RESTING_SD**2) / (sums.curvature[REST] + RESTING_SD**-2)
+    precision = ((1 + RESTING_CELLS / max(sums.cells[REST], 1)) / RESTING_SD) ** 2
+    step = (sums.slope[REST] + (expected - ring.resting) * precision) / (sums.curvature[REST] + precision)
     return _low_enough(ring.resting + step.clip(-1, 1), expected)
 
 

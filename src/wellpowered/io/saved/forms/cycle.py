@@ -21,9 +21,11 @@ FORMS = {
         migrations={2: _add_guide},
     ),
     "cycle.Gauge": Form("cycle.guided.depth:Gauge", version=1, fields="features usual"),
-    "cycle.Guide": Form("cycle.guided.guide:Guide", version=1, fields="ring gauge units shifts anchored spill layouts"),
+    "cycle.Guide": Form(
+        "cycle.guided.guide:Guide", version=1, fields="ring gauge units shifts anchored spill layouts all_phases"
+    ),
     "cycle.Layouts": Form(
-        "cycle.guided.layouts:Layouts", version=1, fields="plane probabilities occupancy places errors"
+        "cycle.guided.layouts:Layouts", version=1, fields="plane probabilities occupancy places errors cautions"
     ),
     "cycle.Model": Form("cycle:Model", version=1, fields="loadings variance basis known sized"),
     "cycle.Plane": Form("cycle.guided.plane:Plane", version=1, fields="rates waves dispersion"),
