@@ -111,6 +111,7 @@ def fit(
         Points of the grid of angles. Default: enough to match the integral, or 100 if stochastic.
     """
     check_choice("method", method, ("em", "stochastic"))
+    check_choice("all_phases", all_phases, (False, True))
     check_number("level", level, 0, 1, strict=True)
     stochastic, threads = method == "stochastic", resolve_threads(threads)
     harmonics = check_count("harmonics", harmonics, high=10)
@@ -145,7 +146,7 @@ def fit(
             values, table, reference, columns=columns, layer=layer, log=log, threads=threads, notes=notes
         )
         if opened is not None:
-            return fit_by_reference(opened, covariates, level, threads, notes, all_phases=all_phases)
+            return fit_by_reference(opened, covariates, level, threads, notes, all_phases=bool(all_phases))
     elif reference is not None and not (isinstance(reference, str) and reference == "auto"):
         raise WellpoweredError(f"A reference sets the model and the origin. Leave out {listing(asked)}, or it.")
 

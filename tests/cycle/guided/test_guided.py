@@ -256,3 +256,10 @@ def test_genes_that_a_few_resting_cells_lack_count_as_off():
     fit = wp.cycle.fit(counts)
     assert (counts[fit.features.index].sum() == 0).mean() > 0.3
     assert not fit.cells["call"].isin(["S", "G2M"]).any()
+
+
+@pytest.mark.parametrize("resting", [0.2, 0.95])
+def test_cells_beyond_those_fitted_are_called_as_well(resting):
+    sim = wp.cycle.simulate_genes(cells=1500, resting=resting, rng=2)
+    cells = wp.cycle.fit(sim.data).cells
+    assert right(cells, sim.truth) > most_right(sim) and wrong_as_stated(cells, sim.truth)

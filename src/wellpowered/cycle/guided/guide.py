@@ -12,15 +12,17 @@ from wellpowered.core.threads import even_blocks, thread_map
 from wellpowered.cycle.guided.calls import call_table, summarise
 from wellpowered.cycle.guided.depth import Counted, Gauge, Units, as_counts, gather, units_of
 from wellpowered.cycle.guided.layouts import Layouts, weigh_layouts
-from wellpowered.cycle.guided.refine import Refined, refine
-from wellpowered.cycle.guided.ring import FEWEST_SHARED, Ladder, Prior, Ring, posterior, shares_of
+from wellpowered.cycle.guided.refine import Refined, refine, start_from
+from wellpowered.cycle.guided.ring import ANGLES, FEWEST_SHARED, Ladder, Prior, Ring, posterior, shares_of
 from wellpowered.cycle.guided.spill import Spill, find_spill
 from wellpowered.cycle.reference.table import Matched, can_place, waves_of
 from wellpowered.data.matrix.arrays import Places
 from wellpowered.data.matrix.labelled import Labelled
 
-#: The ring is fitted to this many cells, and the rest are placed on it, a block at a time.
-FITTED_CELLS, BLOCK_CELLS = 3000, 8192
+#: The ring is fitted to this many cells, if so many of them cycle and there are no covariates, or else to the most.
+FITTED_CELLS, ENOUGH_CYCLING, MOST_FITTED = 1000, 400, 3000
+#: All cells are then placed on it, a block at a time.
+BLOCK_CELLS = 8192
 #: With fewer steady genes than this, up to MOST_OTHERS of the other features measure depth.
 FEWEST_STEADY, MOST_OTHERS = 20, 1500
 #: If the cycle's genes are seen less than this often, beside the steady ones, their zeros are real: the cells rest.
@@ -91,7 +93,7 @@ def open_panel(table: Labelled, matched: Matched, log: bool | None, threads: int
     if (units := units_of(table, gathered, log)) is None:
         return None
     cycling, steady = np.searchsorted(columns, cycling), np.searchsorted(columns, steady)
-    shares = shares_of(thin(len(table.cells), FITTED_CELLS))
+    shares = shares_of(thin(len(table.cells), MOST_FITTED))
     counts = np.concatenate(thread_map(lambda rows: as_counts(gathered, rows, units), shares, threads))
     # A gene that no cell shows may not have been measured, or mapped. That would befall steady genes as often.
     in_some = np.asarray((counts > 0).any(axis=0))
@@ -130,16 +132,21 @@ def _prior(matched: Matched, gauge: Gauge) -> Prior:
 def learn(
     panel: Panel, matched: Matched, known: np.ndarray, threads: int, *, all_phases: bool
 ) -> tuple[Guide, Refined]:
-    rows = thin(len(known), FITTED_CELLS)
-    threads = min(threads, len(shares_of(rows)))
-    cells, prior = panel.sampled(rows, threads), _prior(matched, panel.gauge)
-    refined, shifts = refine(cells, prior, threads), np.zeros((known.shape[1], len(prior.waves)))
+    prior, shifts = _prior(matched, panel.gauge), np.zeros((known.shape[1], len(matched.cycling)))
+    for size in (MOST_FITTED,) if len(shifts) else (FITTED_CELLS, MOST_FITTED):
+        rows = thin(len(known), size)
+        workers = min(threads, len(shares_of(rows)))
+        cells = panel.sampled(rows, workers)
+        start = start_from(cells, prior, workers)
+        if len(rows) == len(known) or len(rows) * start.ring.shares[:ANGLES].sum() >= ENOUGH_CYCLING:
+            break
+    refined = refine(cells, start, prior, workers)
     if len(shifts):
         shifts = _shifts(cells, refined.ring, known[rows])
         cells = _without(cells, known[rows], shifts)
-        refined = refine(cells, prior, threads)
+        refined = refine(cells, start_from(cells, prior, workers), prior, workers)
     probes = _are_probes(panel.units, prior.anchored)
-    layouts, gain = weigh_layouts(cells, refined.ring, prior, matched.arcs, threads, probes=probes)
+    layouts, gain = weigh_layouts(cells, refined.ring, prior, matched.arcs, workers, probes=probes)
     least_drift = LEAST_DRIFT * np.sqrt(1 + FEW_CELLS / len(rows)) / gain
     blurs = [refined.ring.blur, max(refined.drift, least_drift), PROBE_BLUR * probes]
     ring, layouts = (

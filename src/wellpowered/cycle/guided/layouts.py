@@ -57,6 +57,8 @@ MOST_CELLS = 20.0
 TAILS = 6.0
 #: A layout is dropped if its probability and its caution are below these.
 NEGLIGIBLE, NEGLIGIBLE_CAUTION = 0.02, 0.005
+#: So are all that have no caution, if the even one is this probable.
+SETTLED = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,7 +207,8 @@ def weigh_layouts(cells: Counted, ring: Ring, prior: Prior, arcs: np.ndarray, th
 
     probabilities = joint.sum(axis=(0, 1))
     cautions = _cautions(probabilities, is_one_phase)
-    kept = 1 + np.flatnonzero(((probabilities >= NEGLIGIBLE) | (cautions >= NEGLIGIBLE_CAUTION))[1:])
+    matters = (probabilities >= NEGLIGIBLE) & (probabilities[0] < SETTLED) | (cautions >= NEGLIGIBLE_CAUTION)
+    kept = 1 + np.flatnonzero(matters[1:])
     within = joint[:, :, kept] / probabilities[kept]
     by_gain = within.sum(axis=0)
     # The sample's mean is its layout's but for chance, which moves every cell.

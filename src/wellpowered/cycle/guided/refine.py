@@ -62,6 +62,13 @@ class Refined(NamedTuple):
     drift: float = 0.0
 
 
+class Start(NamedTuple):
+    ring: Ring
+    #: The mean and the sd of the prior of its baselines.
+    centre: np.ndarray
+    baseline_sd: np.ndarray
+
+
 class Sums(NamedTuple):
     """By (state, gene), the slope and the curvature of the expected log-likelihood in the profile."""
 
@@ -78,16 +85,16 @@ class Sums(NamedTuple):
         return (drawn / (self.unit_excess + DISPERSION_CELLS)).clip(LEAST_DISPERSION, 20)
 
 
-def refine(cells: Counted, prior: Prior, threads: int) -> Refined:
+def refine(cells: Counted, start: Start, prior: Prior, threads: int) -> Refined:
     """The ring, if the cycling cells come from all phases."""
-    refined, judged = _climb(cells, prior, threads), cells.take(thin(len(cells.depth), JUDGED_CELLS))
+    refined, judged = _climb(cells, start, prior, threads), cells.take(thin(len(cells.depth), JUDGED_CELLS))
     ring = refined.ring
     ring = replace(ring, trust=_trust(ring, judged, prior, threads), blur=_blur(refined, prior, len(cells.depth)))
     return refined._replace(ring=ring, drift=_drift(ring, judged, refined.gain * prior.waves, threads))
 
 
-def _climb(cells: Counted, prior: Prior, threads: int) -> Refined:
-    (ring, centre, baseline_sd), trace, gain = _start(cells, prior, threads), list[float](), 1.0
+def _climb(cells: Counted, start: Start, prior: Prior, threads: int) -> Refined:
+    (ring, centre, baseline_sd), trace, gain = start, list[float](), 1.0
     ladders = thread_map(lambda rows: Ladder(cells.take(rows), ring), by_depth(cells), threads)
     settled, free_steps = False, 0
     while free_steps < FREE_STEPS:
@@ -124,8 +131,8 @@ def _log_means(cells: Counted, weights: np.ndarray, expected: np.ndarray) -> tup
     return np.log(counts / depths), 1 / counts
 
 
-def _start(cells: Counted, prior: Prior, threads: int) -> tuple[Ring, np.ndarray, np.ndarray]:
-    """A ring through the cycling cells, with the mean and the sd of the prior of its baselines."""
+def start_from(cells: Counted, prior: Prior, threads: int) -> Start:
+    """A ring through the cycling cells."""
     genes, known = len(prior.waves), ~np.isnan(prior.baseline)
     overall = _log_means(cells, np.ones(len(cells.depth)), np.zeros(genes))[0]
     # Weighing each cell by its level of the cycle genes finds the level of those that cycle, among many at rest.
@@ -158,7 +165,7 @@ def _start(cells: Counted, prior: Prior, threads: int) -> tuple[Ring, np.ndarray
         sd[known] = prior.baseline_sd[known] * max(np.mean((scale * (excess - shift)) ** 2), 1) ** 0.5
     lull = _troughs(baseline, prior) - LULL_DROP
     ring = Ring(baseline, prior.waves, lull, resting, np.full(genes, DISPERSION), _shares(shares))
-    return ring, centre, np.minimum(sd, 3.0)
+    return Start(ring, centre, np.minimum(sd, 3.0))
 
 
 def _expect(ring: Ring, ladder: Ladder) -> Sums:

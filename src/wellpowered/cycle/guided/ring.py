@@ -30,7 +30,7 @@ CEILING, FEW = 4.0, 3.0
 #: How far, in radians, the start of a phase may lie from the reference's. Studies of sorted cells differ this much.
 CUT_SD = 0.3
 #: While the ring is fitted, a thread takes at most this many cells at a time. Few are not worth sharing out.
-SHARE_CELLS, FEWEST_SHARED = 1500, 750
+SHARE_CELLS, FEWEST_SHARED = 1500, 1000
 #: With fewer known baselines than this, all come from the data.
 FEWEST_BASELINES = 10
 
@@ -91,13 +91,13 @@ class Ladder:
         #: Each rung's log(depth) + level.
         self.heights = np.arange(lowest - REACH, highest + REACH + 1) * RUNG
         self.bands: list[Band] = []
-        tops = CEILING * np.exp(ring.profiles().max(axis=0))
+        tops, has_gaps = CEILING * np.exp(ring.profiles().max(axis=0)), np.isnan(cells.counts.max(initial=0))
         for rung in np.unique(nearest):
             chosen, rungs = nearest == rung, slice(rung - lowest, rung - lowest + 2 * REACH + 1)
             rows = usable[chosen]
-            counts = np.minimum(cells.counts[rows], (FEW + tops * np.exp(rung * RUNG)).astype(np.float32))
-            missing, seen = np.isnan(counts), None
-            if missing.any():
+            counts, seen = cells.counts.take(rows, axis=0), None
+            np.minimum(counts, (FEW + tops * np.exp(rung * RUNG)).astype(np.float32), out=counts)
+            if has_gaps and (missing := np.isnan(counts)).any():
                 counts[missing], seen = 0, (~missing).astype(np.float32)
             levels, doubt = self.heights[rungs, None] - logs[chosen], cells.depth_variance[rows]
             priors = levels**2 / (LEVEL_SD**2 + doubt), (levels - RUNG / 2).clip(0) ** 2 / (0.03**2 + doubt)
