@@ -2,7 +2,7 @@
 
 The mark is the stated level: calls may be wrong as often as their probabilities say, give or take two standard errors.
 Leng's and McDavid's cells were sorted. The UMI sets have no truth, so they are split by the calls of their whole fit,
-and show agreement with it. How layouts are weighed was chosen on these sets, in about 30 variants. The last 18
+and show agreement with it. How layouts are weighed was chosen on these sets, in about 33 variants. The last 21
 saw neither McDavid's PC3, nor mixology's Drop-seq, nor the small samples that are drawn here.
 """
 
