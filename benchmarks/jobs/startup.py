@@ -12,6 +12,7 @@ PASILLA = (DATA / "bulk/pasilla/counts.tsv.gz", "--samples", DATA / "bulk/pasill
 PBMC = DATA / "single_cell/pbmc3k"
 FIRST_RUNS = {
     ("migration fit", "screen.csv"): (DATA / "migration/screen.csv",),
+    ("migration fit --model cellmig", "screen.csv"): (DATA / "migration/screen.csv",),
     ("de fit", "pasilla"): (*PASILLA, "--design", "~ type + condition"),
     ("de fit --test wald --shrink", "pasilla"): (*PASILLA, "--design", "~ type + condition"),
     ("de fit --test ql", "pasilla"): (*PASILLA, "--design", "~ type + condition"),
