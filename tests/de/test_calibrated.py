@@ -25,6 +25,7 @@ from wellpowered.de.engines.calibrated.means import fit_means
 from wellpowered.de.engines.calibrated.variances import moderate, spread_of
 from wellpowered.de.engines.calibrated.weighted import Space
 from wellpowered.de.engines.tested import Question
+from wellpowered.stats.bins import Bins
 from wellpowered.stats.moderation import moderate_locally
 from wellpowered.stats.multitest import benjamini_hochberg
 
@@ -72,7 +73,7 @@ def test_the_prior_follows_abundance_in_level_and_spread():
     rng, abundance = np.random.default_rng(0), np.linspace(0, 1, 40_000)
     prior_df = np.where(abundance < 0.5, 12, 3)
     variances = np.exp(abundance) * stats.f.rvs(6, prior_df, random_state=rng)
-    found = moderate_locally(variances, np.full(len(abundance), 6.0), abundance)
+    found = moderate_locally(variances, np.full(len(abundance), 6.0), Bins(abundance))
     for part, wanted in ((slice(0, 18_000), 12), (slice(22_000, None), 3)):
         assert np.median(found.df[part]) - 6 == pytest.approx(wanted, rel=0.2)
         assert np.median(found.prior[part] / np.exp(abundance[part])) == pytest.approx(1, abs=0.05)

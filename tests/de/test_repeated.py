@@ -6,6 +6,7 @@ from scipy import stats
 from wellpowered.data.design import build_design
 from wellpowered.de.engines.calibrated.mixed import sample_weights
 from wellpowered.de.engines.repeated import fit_repeated
+from wellpowered.stats.bins import Bins
 from wellpowered.stats.least_squares import basis
 from wellpowered.stats.moderation import moderate_locally
 
@@ -26,7 +27,7 @@ def study(sizes, genes, formula="~ group + visit", between=1.0, seed=1):
 def moderated_t(values, matrix, abundance):
     coefficients, squares = np.linalg.lstsq(matrix, values.T)[:2]
     df = len(matrix) - matrix.shape[1]
-    variance, total_df, _ = moderate_locally(squares / df, np.full(len(values), float(df)), abundance)
+    variance, total_df, _ = moderate_locally(squares / df, np.full(len(values), float(df)), Bins(abundance))
     return coefficients[-1], np.sqrt(variance * np.linalg.inv(matrix.T @ matrix)[-1, -1]), total_df
 
 

@@ -15,7 +15,11 @@ def test_bins_hold_runs_of_abundance_and_keep_ties_together(genes, digits, seed)
     assert table.groupby("abundance")["bin"].nunique().max() == 1
     np.testing.assert_allclose(bins.means(values), table.groupby("bin")["value"].mean())
     np.testing.assert_allclose(bins.medians(values), table.groupby("bin")["value"].median())
-    np.testing.assert_allclose(bins.smooth(values), bins.smooth(values, abundance))
+    np.testing.assert_allclose(bins.smooth(values), np.interp(abundance, bins.places, bins.means(values)))
+    chosen = (rng.random(genes) < 0.7) | (np.arange(genes) == 0)
+    np.testing.assert_allclose(
+        bins.among(chosen).smooth(values)[chosen], Bins(abundance[chosen]).smooth(values[chosen])
+    )
 
 
 def test_a_few_strong_genes_get_a_bin_of_their_own():

@@ -10,6 +10,7 @@ from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from wellpowered.core.errors import check_count
@@ -21,6 +22,9 @@ Outcome = TypeVar("Outcome")
 Progress = Callable[[int, int], None]
 
 THREAD_LIMITS = ("SLURM_CPUS_PER_TASK", "OMP_NUM_THREADS")
+
+#: Just under the most that glibc's allocator adapts to.
+REUSED_BYTES = 31 * 2**20
 
 _blas_lock = threading.Lock()
 _blas_limit = ExitStack()
@@ -65,10 +69,18 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def _reuse_freed_memory() -> None:
+    """glibc hands freed blocks back to the system unless it has seen a larger one freed. Every temporary array then
+    costs page faults, which take a third of the time and make threads wait for each other."""
+    np.empty(REUSED_BYTES, np.uint8)
+
+
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread. Safe to nest and to enter from several threads."""
     global _blas_users
+    _reuse_freed_memory()
     with _blas_lock:
         if _blas_users == 0:
             _blas_limit.enter_context(_blas().limit(limits=1))

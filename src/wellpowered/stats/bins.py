@@ -1,5 +1,6 @@
 """Genes in bins of like abundance, for curves that follow abundance."""
 
+from copy import copy
 from itertools import pairwise
 
 import numpy as np
@@ -16,31 +17,43 @@ class Bins:
     """
 
     def __init__(self, abundance: np.ndarray) -> None:
-        self._order = np.argsort(abundance)
-        self._ordered = abundance[self._order]
-        self._starts = np.array(_starts(self._ordered.round(9)))
-        self.sizes = np.diff(self._starts, append=len(abundance))
-        self.places = self.means(abundance)
+        #: Rounding keeps the order from following the last digits of sums.
+        self.order = np.argsort(abundance.round(9))
+        self._abundance, self._ordered = abundance, abundance[self.order]
+        #: The median abundance.
+        self.middle = (self._ordered[(len(abundance) - 1) // 2] + self._ordered[len(abundance) // 2]) / 2
+        self._bin(self.order)
+
+    def _bin(self, members: np.ndarray) -> None:
+        self._members, self._starts = members, np.array(_starts(self._abundance[members].round(9)))
+        self.sizes = np.diff(self._starts, append=len(members))
+        self.places = self.means(self._abundance)
+
+    def among(self, chosen: np.ndarray) -> "Bins":
+        """Bins of only the genes in a mask. They still take values for all genes, and give curves for all."""
+        if chosen.all():
+            return self
+        bins = copy(self)
+        bins._bin(self.order[chosen[self.order]])
+        return bins
 
     def means(self, values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values[self._order], self._starts) / self.sizes
+        return np.add.reduceat(values[self._members], self._starts) / self.sizes
 
     def medians(self, values: np.ndarray) -> np.ndarray:
-        ordered = values[self._order]
+        ordered = values[self._members]
         for start, size in zip(self._starts.tolist(), self.sizes.tolist(), strict=True):
             ordered[start : start + size].sort()
         return (ordered[self._starts + (self.sizes - 1) // 2] + ordered[self._starts + self.sizes // 2]) / 2
 
-    def curve(self, by_bin: np.ndarray, at: np.ndarray | None = None) -> np.ndarray:
-        """The line through the bins' values, at the binned genes or at other abundances."""
-        if at is not None:
-            return np.interp(at, self.places, by_bin)
-        values = np.empty(len(self._order))
-        values[self._order] = np.interp(self._ordered, self.places, by_bin)  # Several times quicker in order.
+    def curve(self, by_bin: np.ndarray) -> np.ndarray:
+        """The line through the bins' values, at each gene."""
+        values = np.empty(len(self.order))
+        values[self.order] = np.interp(self._ordered, self.places, by_bin)  # Several times quicker in order.
         return values
 
-    def smooth(self, values: np.ndarray, at: np.ndarray | None = None) -> np.ndarray:
-        return self.curve(self.means(values), at)
+    def smooth(self, values: np.ndarray) -> np.ndarray:
+        return self.curve(self.means(values))
 
 
 def _starts(ordered: np.ndarray) -> list[int]:

@@ -41,33 +41,30 @@ def moderate(deviance: np.ndarray, df: np.ndarray, abundance: np.ndarray) -> tup
     return (2 * half_prior * prior + deviance * use) / (2 * half_prior + df), float(2 * half_prior)
 
 
-def moderate_locally(
-    variances: np.ndarray, df: np.ndarray, abundance: np.ndarray, shrunk: np.ndarray | float = 1.0
-) -> Moderated:
+def moderate_locally(variances: np.ndarray, df: np.ndarray, bins: Bins, shrunk: np.ndarray | float = 1.0) -> Moderated:
     """As `moderate`, but the prior's degrees of freedom follow the abundance too.
 
     Weak genes all vary about as Poisson counts do, and strong ones each in their own way. One prior for both is too
     tight for the strong, and gives them false calls. A variance that is known to be `shrunk` by a factor counts
     towards the prior at its full size.
     """
-    use = np.flatnonzero(df > 0)
-    if len(use) < 3:
+    use = df > 0
+    if (used := np.count_nonzero(use)) < 3:
         own = np.where(df > 0, np.maximum(variances, 1e-8), 1.0)
         return Moderated(own, df, own)
-    bins, full = Bins(abundance[use]), (variances / shrunk)[use]
-    halves, which = _distinct(df[use].round(2) / 2)
+    bins, full = bins.among(use), variances / shrunk
+    halves, which = _distinct(np.where(use, df, df.max()).round(2) / 2)
     lowest = (special.gammaincinv(halves, LOWEST_QUANTILE) / halves)[which] * bins.curve(bins.medians(full)) / 2
     logs = np.log(np.maximum(full, np.maximum(lowest, 1e-10)))
     logs += (np.log(halves) - special.digamma(halves))[which]
     levels = bins.means(logs)
-    excess = (logs - bins.curve(levels)) ** 2 * len(use) / (len(use) - len(levels)) - special.zeta(2, halves)[which]
+    excess = (logs - bins.curve(levels)) ** 2 * used / (used - len(levels)) - special.zeta(2, halves)[which]
     spreads = bins.means(excess)
     # The spread of the prior is itself estimated, so one standard error is added to it.
     spreads += np.sqrt(np.maximum(bins.means(excess * excess) - spreads * spreads, 0) / bins.sizes)
     half_priors = _inverse_trigamma(np.maximum(spreads, 2 / MOST_PRIOR_DF))
-    at = None if len(use) == len(df) else abundance
-    prior_df = 2 / bins.curve(1 / half_priors, at)
-    prior = np.exp(bins.curve(levels + special.digamma(half_priors) - np.log(half_priors), at))
+    prior_df = 2 / bins.curve(1 / half_priors)
+    prior = np.exp(bins.curve(levels + special.digamma(half_priors) - np.log(half_priors)))
     return Moderated((prior_df * prior + df * variances) / (prior_df + df), prior_df + df, prior)
 
 

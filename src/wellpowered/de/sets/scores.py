@@ -23,7 +23,7 @@ LEAST_NOISE = 0.1
 def test_sets(fit: Means, members: sparse.csr_array, hypothesis: Hypothesis, threads: int) -> Answer:
     """`members` is sets by the genes of the fit, and no set is empty. Effects are log2 fold changes."""
     null = hypothesis.spaces()[0]
-    how = Linearisation(fit, null if hypothesis.reduced is None else hypothesis.reduced)
+    how = Linearisation(fit, null if hypothesis.reduced is None else hypothesis.reduced, threads=threads)
     # The mixed model takes no weights for samples.
     roots = np.sqrt(how.quality) if hypothesis.subjects is None else np.ones(len(null))
     reader = estimator(hypothesis.matrix) @ hypothesis.weights
@@ -37,7 +37,7 @@ def test_sets(fit: Means, members: sparse.csr_array, hypothesis: Hypothesis, thr
 
     values, variances = over_blocks(work, fit.shape, threads)
     df = np.full(len(variances), float(how.df))
-    weights = 1 / moderate_locally(variances, df, np.log(fit.base_mean)).variances
+    weights = 1 / moderate_locally(variances, df, fit.bins).variances
     totals = members @ weights
     scores = members @ (values * weights[:, None]) / (np.log(2) * totals)[:, None]
     reduced = None if hypothesis.reduced is None else roots[:, None] * hypothesis.reduced

@@ -87,7 +87,8 @@ def moderated_reml(squares: np.ndarray, strata: Strata, abundance: np.ndarray) -
     """
     between_df = strata.df[1:].sum()
     own = (squares[:, 0], strata.df[0]), (squares[:, 1:].sum(axis=1), between_df)
-    within, between = _prior(own[0], own[1], abundance), _prior(own[1], own[0], abundance)
+    bins = Bins(abundance)
+    within, between = _prior(own[0], own[1], bins), _prior(own[1], own[0], bins)
     variances = reml(
         np.column_stack([squares, within.squares, between.squares]),
         np.append(strata.loads, [0.0, strata.loads @ strata.df / between_df]),
@@ -97,7 +98,7 @@ def moderated_reml(squares: np.ndarray, strata: Strata, abundance: np.ndarray) -
     return variances._replace(overlap=min((within.power * between.power) ** 0.5, 1.0))
 
 
-def _prior(own: Squares, other: Squares, abundance: np.ndarray) -> Prior:
+def _prior(own: Squares, other: Squares, bins: Bins) -> Prior:
     """A trend in abundance, times a power of the gene's variance in the other stratum.
 
     A gene that is noisy in one stratum tends to be noisy in the other, and the two are measured independently. How far
@@ -106,18 +107,18 @@ def _prior(own: Squares, other: Squares, abundance: np.ndarray) -> Prior:
     squares, df = own
     scale, power, varies = np.ones(len(squares)), 0.0, np.minimum(squares, other[0]) > ROUNDING
     if varies.sum() >= FEWEST_GENES:
-        of_other = _moderated(*other, abundance)
+        of_other = _moderated(*other, bins)
         hint = np.log(of_other.variances / of_other.prior)
-        bins, logs = Bins(abundance[varies]), np.log(squares[varies])
-        hint -= bins.smooth(hint[varies], abundance)
-        logs -= bins.smooth(logs)
-        power = max(hint[varies] @ logs / max(hint[varies] @ hint[varies], ROUNDING), 0.0)
+        varying, logs = bins.among(varies), np.log(np.maximum(squares, ROUNDING))
+        hint -= varying.smooth(hint)
+        logs -= varying.smooth(logs)
+        power = max(hint[varies] @ logs[varies] / max(hint[varies] @ hint[varies], ROUNDING), 0.0)
         scale = np.exp(power * hint)
-    moderated = _moderated(squares / scale, df, abundance)
+    moderated = _moderated(squares / scale, df, bins)
     prior_df = moderated.df - np.where(squares / scale > ROUNDING, df, 0.0)
     return Prior(scale * moderated.prior * prior_df, prior_df, power)
 
 
-def _moderated(squares: np.ndarray, df: float, abundance: np.ndarray) -> Moderated:
+def _moderated(squares: np.ndarray, df: float, bins: Bins) -> Moderated:
     # A gene that does not vary says nothing about the others.
-    return moderate_locally(squares / df, np.where(squares > ROUNDING, df, 0.0), abundance)
+    return moderate_locally(squares / df, np.where(squares > ROUNDING, df, 0.0), bins)

@@ -13,9 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellpowered.de.engines.calibrated.means import Means, fitted_means, row_means
+from wellpowered.de.engines.calibrated.means import Means, fitted_means, over_blocks, row_means
 from wellpowered.de.engines.calibrated.weighted import Space
-from wellpowered.stats.bins import Bins
 
 OFFSET_SHARE, OFFSET_READS = 0.25, 1.0
 #: A sample that the null model gives under this share of the gene's mean count, or of one read, shows no variance.
@@ -54,11 +53,24 @@ class Block(NamedTuple):
         return np.log((self.fitted + self.offsets) / self.centre) * (self.centre / self.means)
 
 
+class Squares(NamedTuple):
+    """What the null model leaves of a block's values, and how the full model splits it."""
+
+    errors: np.ndarray
+    #: The part that the full model fits, and its weighted sum of squares for each gene.
+    gain: np.ndarray
+    gained: np.ndarray
+    #: The weighted squares of the rest.
+    left: np.ndarray
+
+
 class Linearisation:
     """Works out the values of any genes, so that a test need never hold them all."""
 
-    def __init__(self, fit: Means, null: np.ndarray, quality: np.ndarray | None = None) -> None:
-        self.fit, self.null, self.full = fit, Space(null), Space(fit.matrix)
+    def __init__(
+        self, fit: Means, null: np.ndarray, quality: np.ndarray | None = None, threads: int | None = 1
+    ) -> None:
+        self.fit, self.null, self.full, self.threads = fit, Space(null), Space(fit.matrix), threads
         self.df = len(null) - self.full.rank
         #: A weight for each sample, low for one that is far from the others in most genes.
         self.quality = np.ones(len(null))
@@ -84,32 +96,39 @@ class Linearisation:
             weights[is_unseen] *= UNSEEN_WEIGHT
         return Block(means, offsets, centre, errors, weights, noise, lost_df, self.fit.fitted(rows))
 
-    def squares(self, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        """The sum of squares that the full model fits beyond the null model, and the squares that it leaves."""
+    def squares(self, block: Block) -> Squares:
         errors = block.errors - self.null.fitted(block.errors, block.weights)
         gain = self.full.fitted(errors, block.weights)
-        errors -= gain
-        return np.einsum("ij,ij,ij->i", block.weights, gain, gain), block.weights * errors * errors
+        left = errors - gain
+        return Squares(errors, gain, np.einsum("ij,ij,ij->i", block.weights, gain, gain), block.weights * left * left)
 
     def skewness(self) -> np.ndarray:
         """For each gene, the mean skewness of the values in genes of about its abundance."""
         rows = pilot_genes(self.fit, least=0)
-        block, abundance = self.block(rows), np.log(self.fit.base_mean)
-        errors = (block.errors - self.null.fitted(block.errors, block.weights)) * np.sqrt(block.weights)
-        own = row_means(errors * errors * errors) / (row_means(errors * errors) + 1e-12) ** 1.5
-        return Bins(abundance[rows]).smooth(own[:, 0], abundance)
+
+        def work(some: slice) -> list[np.ndarray]:
+            block = self.block(rows[some])
+            errors = (block.errors - self.null.fitted(block.errors, block.weights)) * np.sqrt(block.weights)
+            squared = errors * errors
+            return [row_means(squared * errors) / (row_means(squared) + 1e-12) ** 1.5]
+
+        own = np.full(len(self.fit.genes), np.nan)
+        own[rows] = over_blocks(work, (len(rows), len(self.quality)), self.threads)[0][:, 0]
+        return self.fit.bins.among(~np.isnan(own)).smooth(own)
 
     def _quality(self) -> np.ndarray:
-        rows = pilot_genes(self.fit)
-        block = self.block(rows)
-        gained, squared = self.squares(block)
-        left = np.einsum("ij->i", squared)
-        is_quiet = gained * self.df <= CLEARLY_DIFFERENT * left * max(self.full.rank - self.null.rank, 1)
-        errors = block.errors - self.null.fitted(block.errors, block.weights)
-        shares = (block.weights * errors * errors)[is_quiet]
+        rows, terms = pilot_genes(self.fit), max(self.full.rank - self.null.rank, 1)
+
+        def work(some: slice) -> list[np.ndarray]:
+            block = self.block(rows[some])
+            errors, _, gained, left = self.squares(block)
+            is_quiet = gained * self.df <= CLEARLY_DIFFERENT * np.einsum("ij->i", left) * terms
+            shares = block.weights * errors * errors
+            return [is_quiet, (is_quiet / (row_means(shares)[:, 0] + 1e-12))[None] @ shares]
+
+        is_quiet, seen = over_blocks(work, (len(rows), len(self.quality)), self.threads)
         free = np.maximum(1 - self.null.leverage, 1e-6)
-        seen = (shares / (row_means(shares) + 1e-12)).sum(axis=0)
-        quality = (len(shares) * free / free.mean() + PRIOR_GENES) / (seen + PRIOR_GENES)
+        quality = (is_quiet.sum() * free / free.mean() + PRIOR_GENES) / (seen.sum(axis=0) + PRIOR_GENES)
         return quality / quality.mean()
 
 
@@ -121,6 +140,6 @@ def _tamed(normalised: np.ndarray, one_read: np.ndarray) -> np.ndarray:
 
 def pilot_genes(fit: Means, most: int = MOST_PILOT_GENES, least: float = PILOT_READS) -> np.ndarray:
     """Rows spread evenly over the well counted genes, whatever the order of the table."""
-    order = np.argsort(fit.base_mean.round(9), kind="stable")
+    order = fit.bins.order
     strong = order[min(np.count_nonzero(fit.base_mean < least), len(order) // 2) :]
     return strong[np.linspace(0, len(strong) - 1, min(len(strong), most)).astype(int)]

@@ -41,6 +41,8 @@ class Means:
     genewise: np.ndarray
     trend: np.ndarray
     dispersions: np.ndarray
+    #: By the log of the mean.
+    bins: Bins
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -68,7 +70,8 @@ def over_blocks(
     progress: Progress | None = None,
 ) -> list[np.ndarray]:
     """Do `work` on blocks of genes that fit in the cache, and join each of the arrays that it returns."""
-    return joined(work, even_blocks(shape[0], max(BLOCK_VALUES // shape[1], 8)), threads, progress)
+    most = max(BLOCK_VALUES // shape[1], 8)
+    return joined(work, even_blocks(shape[0], most, alone=most // 4), threads, progress)
 
 
 def row_means(values: np.ndarray) -> np.ndarray:
@@ -120,17 +123,16 @@ def fit_means(
 
     # The scatter is expected to be `poisson + slope * dispersion`.
     coefficients, scatter, base_mean, poisson, slope = over_blocks(work, (len(genes), len(matrix)), threads, progress)
-    abundance = np.log(base_mean)
-    trend = _typical(abundance, (scatter * max(df, 1) / special.chdtri(max(df, 1), 0.5) - poisson) / slope)
+    bins = Bins(np.log(base_mean))
+    trend = _typical(bins, (scatter * max(df, 1) / special.chdtri(max(df, 1), 0.5) - poisson) / slope)
     expected = poisson + slope * trend
-    moderated = expected * moderate_locally(scatter / expected, np.full(len(genes), float(df)), abundance).variances
+    moderated = expected * moderate_locally(scatter / expected, np.full(len(genes), float(df)), bins).variances
     genewise, dispersions = (np.maximum((each - poisson) / slope, SMALLEST_DISPERSION) for each in (scatter, moderated))
-    return Means(counts, matrix, factors, genes, base_mean, coefficients, genewise, trend, dispersions)
+    return Means(counts, matrix, factors, genes, base_mean, coefficients, genewise, trend, dispersions, bins)
 
 
-def _typical(abundance: np.ndarray, dispersions: np.ndarray) -> np.ndarray:
+def _typical(bins: Bins, dispersions: np.ndarray) -> np.ndarray:
     """A running median. Weak genes show little of their dispersion, which is taken to be no less than others have."""
-    bins = Bins(abundance)
     medians = bins.medians(dispersions)
-    of_strong = np.median(medians[bins.places >= min(np.median(abundance), bins.places[-1])])
+    of_strong = np.median(medians[bins.places >= min(bins.middle, bins.places[-1])])
     return np.exp(bins.curve(np.log(np.maximum(medians, max(of_strong / 2, SMALLEST_TREND)))))

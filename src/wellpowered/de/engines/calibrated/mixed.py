@@ -11,7 +11,7 @@ from wellpowered.de.engines.calibrated.linear import (
     Block,
     Linearisation,
 )
-from wellpowered.de.engines.calibrated.means import over_blocks
+from wellpowered.de.engines.calibrated.means import Means, over_blocks
 from wellpowered.de.engines.repeated import Effect, RepeatedFit, fit_repeated
 from wellpowered.stats.least_squares import estimator, residuals, squares
 from wellpowered.stats.mixed.reml import ROUNDING
@@ -62,7 +62,7 @@ def _by_class(
     ask: Callable[[RepeatedFit], tuple[np.ndarray, ...]],
 ) -> np.ndarray:
     """What `ask` finds, as rows. Each class of genes has its own weights, as weak ones follow depth more."""
-    fit, classes, parts = how.fit, _classes(how.fit.base_mean), []
+    fit, classes, parts = how.fit, _classes(how.fit), []
     for rows in classes:
         own = values[rows]
         weights = sample_weights(own[:: -(-len(own) // MOST_PILOT_GENES)], how.null.basis, how.full.basis, subjects)
@@ -72,9 +72,9 @@ def _by_class(
     return found
 
 
-def _classes(means: np.ndarray) -> list[np.ndarray]:
+def _classes(fit: Means) -> list[np.ndarray]:
     """Genes in order of their mean count, cut at each of `CLASS_EDGES` that leaves enough on both sides."""
-    order, cuts = np.argsort(means.round(9), kind="stable"), [0]
+    means, order, cuts = fit.base_mean, fit.bins.order, [0]
     for cut in np.searchsorted(means[order], CLASS_EDGES).tolist():
         if min(cut - cuts[-1], len(means) - cut) >= FEWEST_IN_CLASS:
             cuts.append(cut)

@@ -1,6 +1,6 @@
 """The default test of a contrast or of a reduced model, with its fold changes and intervals."""
 
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -12,9 +12,9 @@ from wellpowered.de.engines.calibrated.hidden import quality_without_factors
 from wellpowered.de.engines.calibrated.linear import Linearisation, pilot_genes
 from wellpowered.de.engines.calibrated.means import Means, over_blocks
 from wellpowered.de.engines.calibrated.mixed import mixed_effect, mixed_joint
-from wellpowered.de.engines.calibrated.variances import Spread, moderate, spread_of
+from wellpowered.de.engines.calibrated.scores import Score, allowing_for_skew, contrast_score, joint_score
 from wellpowered.de.engines.tested import LOG2, Question, Tested, absences, against_threshold, as_flags, without
-from wellpowered.stats.least_squares import basis, estimator, squares
+from wellpowered.stats.least_squares import estimator, squares
 from wellpowered.stats.multitest import benjamini_hochberg
 
 CONFIDENCE = 0.95
@@ -30,23 +30,8 @@ FACTOR_LEFT_OVER = 0.02
 FROM_REAL_EFFECTS = 1.8
 #: Estimation adds at most this over the residual degrees of freedom. Any more is real effects again.
 INFLATION_BY_DF = 6.0
-#: Few samples understate a skewness, and the far tail belongs to the most skewed genes. Set on real 3 v 9 studies.
-SKEW_MARGIN, FAR_TAIL = 2.5, 5.0
-
-
-class Score(NamedTuple):
-    """A contrast on the scale of the values, by gene."""
-
-    estimate: np.ndarray
-    error: np.ndarray
-    df: np.ndarray
-    #: What the estimate would be if each count were just its fitted mean.
-    noiseless: np.ndarray
-
-
-class Joint(NamedTuple):
-    stat: np.ndarray
-    df: np.ndarray
+#: The tails of Student's law cost about as much as this many samples do in the fit.
+TAIL_COST = 8
 
 
 @serial_blas()
@@ -66,16 +51,15 @@ def test_contrast(
     reader, null, plain = estimator(fit.matrix) @ question.weights, without(fit.matrix, question.weights), fit
     if question.may_recentre:
         fit = recentred(fit, null if question.reduced is None else question.reduced)
-    quality = quality_without_factors(fit, question.weights, hidden) if hidden else None
-    how = Linearisation(fit, null, quality)
+    how = _linearised(fit, null, hidden, threads)
     if subjects is None:
-        score = _score(how, reader, threads)
+        score = contrast_score(how, reader)
     else:
         effect, noiseless = mixed_effect(how, question.weights, subjects, threads)
         score = Score(*effect, noiseless)
     plain_error = score.error  # Unlike the allowances below, it knows nothing of the gene's estimate.
     if subjects is None:
-        score = score._replace(error=score.error * _tail_allowance(how, reader, score.estimate / score.error))
+        score = allowing_for_skew(how, reader, score)
     if hidden:
         loadings = fit.coefficients[:, -hidden:]
         leak = 1 + FACTOR_LEFT_OVER * squares(loadings) * (reader @ reader) / plain_error**2
@@ -85,22 +69,23 @@ def test_contrast(
     reach = 1.0 if question.groups else _reach(fit.matrix, question.weights)
     gain = _gain(fit, change, score.noiseless, reach)
     centre, tested_error = score.estimate / gain / LOG2, score.error / gain / LOG2
-    error = np.maximum(tested_error, _counting_error(how, reader, threads) / LOG2)
+    counting_error, absent, all_absent = _from_counts(how, reader, question.groups)
+    error = np.maximum(tested_error, counting_error / LOG2)
     # Patients with a missing visit would sway a ratio of means, but not the mixed model's estimate.
     change = change / LOG2 if subjects is None else centre.copy()
-    absent, all_absent = (each[fit.genes] for each in absences(fit.counts, question.groups))
     change[all_absent] = centre[all_absent] = 0.0
     lower, upper = _interval(centre, tested_error, error, score.df)
     limit = LARGEST_UNVOUCHED / reach
     change = np.clip(change, np.minimum(upper, -limit), np.maximum(lower, limit))
 
     if question.reduced is None:
-        threshold, used = question.lfc_threshold, error if question.lfc_threshold else tested_error
-        stat, pvalue = against_threshold(
-            centre, used, threshold, question.alternative, lambda t: special.stdtr(score.df, t)
-        )
+        stat, pvalue = _t_test(centre, error if question.lfc_threshold else tested_error, score.df, question, threads)
     else:
-        stat, df = _joint(Linearisation(fit, question.reduced), question.reduced, subjects, threads)
+        whole = _linearised(fit, question.reduced, hidden, threads)
+        if subjects is None:
+            stat, df = joint_score(whole, question.reduced)
+        else:
+            stat, df = mixed_joint(whole, question.reduced, subjects, threads)
         terms = fit.matrix.shape[1] - question.reduced.shape[1]
         if hidden:
             stat = stat / leak / _inflation(fit, stat / leak, terms, df)
@@ -132,58 +117,25 @@ def test_contrast(
     )
 
 
+def _linearised(fit: Means, null: np.ndarray, hidden: int, threads: int | None) -> Linearisation:
+    return Linearisation(fit, null, quality_without_factors(fit, null, hidden, threads) if hidden else None, threads)
+
+
+def _t_test(
+    centre: np.ndarray, error: np.ndarray, df: np.ndarray, question: Question, threads: int | None
+) -> list[np.ndarray]:
+    """The statistics and p-values."""
+
+    def work(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+        law = partial(special.stdtr, df[rows])
+        return against_threshold(centre[rows], error[rows], question.lfc_threshold, question.alternative, law)
+
+    return over_blocks(work, (len(centre), TAIL_COST), threads)
+
+
 def _reach(matrix: np.ndarray, weights: np.ndarray) -> float:
     """The range of log means that one unit of the contrast makes: 1 between groups, and a slope's range of values."""
     return float(np.ptp(matrix @ weights) / (weights @ weights)) or 1.0
-
-
-def _score(how: Linearisation, reader: np.ndarray, threads: int | None) -> Score:
-    """`values @ reader` is the contrast, for values that the model fits exactly."""
-
-    def work(rows: slice) -> tuple[np.ndarray, ...]:
-        block = how.block(rows)
-        fitted = how.full.fitted(block.errors, block.weights)
-        squared = block.weights * (block.errors - fitted) ** 2
-        # Each sample's share in the estimate, over its weight.
-        shares = how.full.solve(np.broadcast_to(reader, fitted.shape), block.weights)
-        pulls = shares * block.weights
-        noiseless = np.einsum("ij,ij->i", pulls, block.noiseless)
-        return fitted @ reader, shares @ reader, noiseless, *spread_of(how, block, squared, pulls * shares)
-
-    estimate, variance, noiseless, *spread = over_blocks(work, how.fit.shape, threads)
-    moderated = moderate(how, Spread(*spread))
-    return Score(estimate, np.sqrt(variance * moderated.variances), moderated.df, noiseless)
-
-
-def _tail_allowance(how: Linearisation, reader: np.ndarray, stat: np.ndarray) -> np.ndarray | float:
-    """A factor on the errors. Where one side has few samples, skewed values give the statistic one long tail.
-
-    By Cornish and Fisher, a skewness k stretches the quantile t by k t / 6. The short tail is left as it is.
-    """
-    lopsided = (reader**3).sum() / (reader @ reader) ** 1.5
-    if abs(lopsided) < 1e-6:
-        return 1.0
-    skewness = SKEW_MARGIN * lopsided * how.skewness()
-    return 1 + np.maximum(skewness * stat.clip(-FAR_TAIL, FAR_TAIL) / 6, 0)
-
-
-def _joint(how: Linearisation, reduced: np.ndarray, subjects: np.ndarray | None, threads: int | None) -> Joint:
-    if subjects is not None:
-        return Joint(*mixed_joint(how, reduced, subjects, threads))
-    terms = how.full.rank - how.null.rank
-    if terms == 1:
-        score = _score(how, basis(reduced, how.fit.matrix)[:, -1], threads)
-        return Joint((score.estimate / score.error) ** 2, score.df)
-    pulls = how.full.leverage - how.null.leverage
-
-    def work(rows: slice) -> tuple[np.ndarray, ...]:
-        block = how.block(rows)
-        gained, squared = how.squares(block)
-        return gained, *spread_of(how, block, squared, np.broadcast_to(pulls, squared.shape))
-
-    gained, *spread = over_blocks(work, how.fit.shape, threads)
-    moderated = moderate(how, Spread(*spread))
-    return Joint(gained / terms / moderated.variances, moderated.df)
 
 
 def _inflation(fit: Means, stat: np.ndarray, terms: int, df: np.ndarray) -> float:
@@ -203,13 +155,15 @@ def _gain(fit: Means, change: np.ndarray, noiseless: np.ndarray, reach: float) -
     return np.clip(secant, 0.02, 5) / (1 + FLATTENING * np.minimum(fit.dispersions, MOST_FLATTENING))
 
 
-def _counting_error(how: Linearisation, reader: np.ndarray, threads: int | None) -> np.ndarray:
-    """The standard error that Poisson counts would have. It is large where one side has next to none."""
+def _from_counts(how: Linearisation, reader: np.ndarray, groups: tuple[np.ndarray, ...]) -> list[np.ndarray]:
+    """The standard error that Poisson counts would have, which is large where one side has next to none; `absences`."""
+    fit = how.fit
 
-    def work(rows: slice) -> list[np.ndarray]:
-        return [how.full.variance(reader, how.fit.fitted(rows) * how.fit.factors_of(rows) + 1e-6)]
+    def work(rows: slice) -> tuple[np.ndarray, ...]:
+        variance = how.full.variance(reader, fit.fitted(rows) * fit.factors_of(rows) + 1e-6)
+        return np.sqrt(np.abs(variance)), *absences(fit.counts[fit.genes[rows]], groups)
 
-    return np.sqrt(np.abs(over_blocks(work, how.fit.shape, threads)[0]))
+    return over_blocks(work, fit.shape, how.threads)
 
 
 def _interval(

@@ -6,7 +6,6 @@ import numpy as np
 
 from wellpowered.de.engines.calibrated.linear import Block, Linearisation
 from wellpowered.de.engines.calibrated.means import row_means
-from wellpowered.stats.bins import Bins
 from wellpowered.stats.moderation import Moderated, moderate_locally
 
 #: A gene whose reads lie in a smaller share of the pairs or batches is unlike others of its mean, and is trusted less.
@@ -49,15 +48,15 @@ def spread_of(how: Linearisation, block: Block, squared: np.ndarray, pulls: np.n
 
 
 def moderate(how: Linearisation, spread: Spread) -> Moderated:
-    abundance, df = np.log(how.fit.base_mean), np.maximum(how.df - spread.lost_df, 0)
+    bins, df = how.fit.bins, np.maximum(how.df - spread.lost_df, 0)
     df[df < 0.5] = 0
     own = spread.residual / np.maximum(df, 0.5)
-    found = moderate_locally(own, df, abundance, spread.shrunk)
+    found = moderate_locally(own, df, bins, spread.shrunk)
     # A few reads can tie exactly, and in so many genes at once that the prior is no guard.
     variances = np.maximum(found.variances, spread.counting)
     # The samples that count most, such as a small group, may vary more. Like genes are pooled to see it.
     if (varies := (df > 0) & (own > 1e-12)).any():
-        variances *= np.maximum(Bins(abundance[varies]).smooth(spread.felt[varies] / own[varies], abundance), 1)
+        variances *= np.maximum(bins.among(varies).smooth(spread.felt / np.maximum(own, 1e-12)), 1)
     share = np.minimum(spread.coverage / FULL_COVERAGE, 1)
     trusted = np.clip(share * (how.df + 1) - 1, 0, df) + share * share * (found.df - df)
     return Moderated(variances, np.maximum(trusted, 1), found.prior)
