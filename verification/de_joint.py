@@ -1,7 +1,8 @@
 """The default test with a reduced design, which asks whether any of several groups differs.
 
-Each design has 10 studies with effects and 20 without from each pool that is large enough, of 6,000 genes at most.
-An effect is in one of the groups, taken at random for each gene."""
+Each design has 10 studies with effects and 40 without from each pool that is large enough, of 6,000 genes at most.
+An effect is in one of the groups, taken at random for each gene. The allowance for skew is the t test's, with no
+constant of its own; the design with groups of two showed the need for it."""
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from verification import Mark, _pools, most_by_chance
 from verification._pools import LEVEL, POOLS
 from wellpowered.core.checks import quiet
 
-STUDIES, NULLS, GENES, TAIL = 10, 20, 6000, 0.001
+STUDIES, NULLS, GENES, TAIL = 10, 40, 6000, 0.001
 #: The groups' sizes, and the options of the fit.
 DESIGNS = [
     ((3, 3, 3), {}),

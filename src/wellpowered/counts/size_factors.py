@@ -7,6 +7,7 @@ import numpy as np
 
 from wellpowered.core.errors import WellpoweredError, listing, plural
 from wellpowered.core.threads import even_blocks, thread_map
+from wellpowered.stats.genewise import over_genes
 
 #: "auto" takes ratios where enough genes are well counted, else totals; and 1 for a table of a few genes.
 METHODS = ("ratio", "poscounts", "total", "auto")
@@ -34,7 +35,21 @@ def median_of_ratios(counts: np.ndarray, *, positive: bool = False, threads: int
     Only genes without a zero count, unless `positive` ("poscounts"), which leaves out just the zeros and
     scales the factors to a geometric mean of 1.
     """
-    genes, samples = np.flatnonzero(counts.any(axis=1) if positive else counts.all(axis=1)), counts.shape[1]
+    return _median_ratios(counts, _anchors(counts, positive, threads), positive, threads)
+
+
+def _anchors(counts: np.ndarray, positive: bool, threads: int | None) -> np.ndarray:
+    """The genes that every sample has or, if `positive`, that any has."""
+
+    def work(genes: slice) -> list[np.ndarray]:
+        zeros = (counts[genes] == 0).astype(np.float32) @ np.ones(counts.shape[1], np.float32)
+        return [zeros < (counts.shape[1] if positive else 1)]
+
+    return np.flatnonzero(over_genes(work, counts.shape, threads)[0])
+
+
+def _median_ratios(counts: np.ndarray, genes: np.ndarray, positive: bool, threads: int | None) -> np.ndarray:
+    samples = counts.shape[1]
     if not len(genes):
         return np.full(samples, np.nan)
     ratios = np.empty((samples, len(genes)))
@@ -89,7 +104,7 @@ def estimate(
         note = f"With under {FEWEST_ANCHORS} genes, all samples are taken to have the same depth."
         return Depths(np.ones(counts.shape[1]), "equal", [note])
     if method == "ratio":
-        complete = int(counts.all(axis=1).sum())
+        complete = len(anchors := _anchors(counts, False, threads))
         if complete == 0:
             method = "poscounts"
             notes.append(f"Every {noun} has a zero, so size factors come from the positive counts (poscounts).")
@@ -104,8 +119,10 @@ def estimate(
     if method == "total":
         logs = np.log(np.where((totals := counts.sum(axis=0)) > 0, totals, np.nan))
         factors = np.exp(logs - logs.mean(where=totals > 0) if totals.any() else logs)
+    elif method == "ratio":
+        factors = _median_ratios(counts, anchors, False, threads)
     else:
-        factors = median_of_ratios(counts, positive=method == "poscounts", threads=threads)
+        factors = median_of_ratios(counts, positive=True, threads=threads)
     if len(empty := np.flatnonzero(np.isnan(factors))):
         which = listing(empty if names is None else [names[index] for index in empty.tolist()])
         raise WellpoweredError(

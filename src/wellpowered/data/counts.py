@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from wellpowered.core.errors import WellpoweredError, check_choice, check_limit, listing, plural
+from wellpowered.core.threads import thread_map
 from wellpowered.data.bulk.copies import refuse_copies
 from wellpowered.data.bulk.corrected import method_in, without_mark
 from wellpowered.data.bulk.identity import NUMBERED_ID_KEYS, Column, as_symbols, choose_ids
@@ -23,6 +24,7 @@ from wellpowered.data.matrix.scale import Extent, are_whole, has_long_tail, has_
 from wellpowered.data.names import as_texts, unique_genes
 from wellpowered.data.samples import as_sheet, has_other_names, holds_samples, match_samples
 from wellpowered.data.tables import TableLike, is_table, named_rows, only_names
+from wellpowered.stats.genewise import KERNEL_VALUES, gene_blocks
 
 MOST_VALUES = 2_000_000_000
 LARGEST_COUNT = 1e13
@@ -90,6 +92,7 @@ def check_counts(
     layer: str | None = None,
     scale: Declared | None = None,
     allow_empty_samples: bool = False,
+    threads: int | None = 1,
 ) -> Counts:
     """Match counts to the sheet by name, and refuse what cannot be counts.
 
@@ -119,7 +122,7 @@ def check_counts(
     stored = dense(load(given.array)).T
     if stored.dtype.kind not in "biuf":  # Only now, since columns that the sheet lacks may hold text.
         stored = numbers_of(pd.DataFrame(stored, genes, sheet.index))
-    values = np.ascontiguousarray(stored, dtype=np.float64)
+    values = _gene_by_gene(stored, threads)
     obs, var = given.obs, given.var
     if (summary := summary_rows(genes, values, notes)).any():
         if summary.all():
@@ -130,7 +133,7 @@ def check_counts(
             raise WellpoweredError(f"The counts have no samples, only {listing(sheet.index)}.")
         notes.append(f"Read {listing(sheet.index[strays])} as annotation, not as samples.")
         values, obs, sheet = np.ascontiguousarray(values[:, ~strays]), obs[~strays], sheet[~strays]
-    extent = _check_finite(values, stored.dtype.kind != "f", genes, sheet.index)
+    extent = _check_finite(values, stored.dtype.kind != "f", genes, sheet.index, threads)
     refuse_copies(values, sheet.index)  # First, since copies also lack the noise of counting.
     if are_counts := _holds_counts(values, extent, given.log_base, scale):
         evidence = None if scale or extent.low < 0 else not_counts(values, extent, given.log_base, unit)
@@ -269,15 +272,30 @@ def _where(wrong: np.ndarray, genes: pd.Index, samples: pd.Index) -> str:
     return f"genes {listing(genes[wrong.any(axis=1)], 4)} in samples {listing(samples[wrong.any(axis=0)], 6)}"
 
 
-def _check_finite(values: np.ndarray, were_integers: bool, genes: pd.Index, samples: pd.Index) -> Extent:
-    low, high = float(values.min()), float(values.max())
+def _gene_by_gene(stored: np.ndarray, threads: int | None) -> np.ndarray:
+    """As float64 in C order. A DataFrame holds a sample's values together, so this is most often a copy."""
+    if stored.dtype == np.float64 and stored.flags.c_contiguous:
+        return stored
+    values = np.empty(stored.shape)
+    thread_map(lambda rows: np.copyto(values[rows], stored[rows]), gene_blocks(values.shape, KERNEL_VALUES), threads)
+    return values
+
+
+def _check_finite(
+    values: np.ndarray, were_integers: bool, genes: pd.Index, samples: pd.Index, threads: int | None
+) -> Extent:
+    def extent(rows: slice) -> tuple[float, float, bool]:
+        return values[rows].min(), values[rows].max(), were_integers or are_whole(values[rows])
+
+    lows, highs, whole = np.transpose(thread_map(extent, gene_blocks(values.shape, KERNEL_VALUES), threads))
+    low, high = float(lows.min()), float(highs.max())
     if not np.isfinite(low + high):
         where = _where(~np.isfinite(values), genes, samples)
         remedy = "Fill them in, or drop those genes."
         if is_outer_join(values):
             remedy = "No count is 0, so if the table was merged from lists of the genes seen, use counts.fillna(0)."
         raise WellpoweredError(f"Values are missing or infinite for {where}. {remedy}")
-    return Extent(low, high, were_integers or are_whole(values))
+    return Extent(low, high, bool(whole.all()))
 
 
 def _holds_counts(values: np.ndarray, extent: Extent, log_base: float | None, declared: Declared | None) -> bool:

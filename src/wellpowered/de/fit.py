@@ -85,7 +85,7 @@ def fit(
         hidden = check_count('hidden, unless "auto",', hidden, low=0)
     if samples is None and not isinstance(counts, AnnDataLike):
         raise WellpoweredError("samples is needed: a DataFrame indexed by sample name, with the design's columns.")
-    checked = check_counts(counts, samples, layer=layer)
+    checked = check_counts(counts, samples, layer=layer, threads=threads)
     refuse_corrected(checked.corrected)
     is_failed = failed_libraries(checked.values)
     failed = tuple(map(str, checked.samples[is_failed]))

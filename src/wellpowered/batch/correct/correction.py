@@ -113,7 +113,7 @@ def correct(
     numbers = as_list(covariates)
     if not as_list(batch) and not numbers:
         raise WellpoweredError("Name the column of the sample sheet that holds the batch.")
-    data = check_counts(counts, samples, layer=layer, scale=None if method == "combat-seq" else scale)
+    data = check_counts(counts, samples, layer=layer, scale=None if method == "combat-seq" else scale, threads=threads)
     setup = read_setup(data.sheet, batch, keep, numbers)
     of_combat = not parametric or mean_only or reference is not None
     if method == "auto":

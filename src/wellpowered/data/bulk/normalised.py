@@ -208,8 +208,10 @@ def _has_tied_ratios(values: np.ndarray) -> bool:
 def _spread_of_depths(values: np.ndarray) -> float:
     """The largest size factor over the smallest."""
     logs = np.log(values[values.all(axis=1)])
-    depths = np.median(logs - logs.mean(axis=1, keepdims=True), axis=0) if len(logs) else np.log1p(values.sum(axis=0))
-    return float(np.exp(np.ptp(depths)))
+    if not len(logs):
+        return float(np.exp(np.ptp(np.log1p(values.sum(axis=0)))))
+    ratios = np.sort(np.ascontiguousarray(logs.T) - logs.mean(axis=1))  # Several times quicker than `median`.
+    return float(np.exp(np.ptp(ratios[:, (len(logs) - 1) // 2] + ratios[:, len(logs) // 2]) / 2))
 
 
 def _reads_are_near_one(values: np.ndarray) -> bool:
