@@ -9,7 +9,7 @@ from benchmarks.harness import SHARED, Job, command, first_run
 COMMAND = (sys.executable, "-m", "wellpowered")
 DATA = SHARED / "data"
 PASILLA = (DATA / "bulk/pasilla/counts.tsv.gz", "--samples", DATA / "bulk/pasilla/samples.tsv")
-PBMC = DATA / "single_cell/pbmc3k"
+PBMC, KANG = DATA / "single_cell/pbmc3k", DATA / "single_cell/kang_ifnb"
 FIRST_RUNS = {
     ("migration fit", "screen.csv"): (DATA / "migration/screen.csv",),
     ("migration fit --model cellmig", "screen.csv"): (DATA / "migration/screen.csv",),
@@ -17,6 +17,14 @@ FIRST_RUNS = {
     ("de fit --test wald --shrink", "pasilla"): (*PASILLA, "--design", "~ type + condition"),
     ("de fit --test ql", "pasilla"): (*PASILLA, "--design", "~ type + condition"),
     ("markers rank", "pbmc3k"): (PBMC, "--labels", PBMC / "labels.tsv", "--groupby", "cell_type"),
+    ("markers rank --strata sample_id", "kang_ifnb"): (
+        KANG,
+        "--labels",
+        KANG / "labels.tsv",
+        "--groupby",
+        "cluster_id",
+    ),
+    ("cycle fit", "mixology_celseq2"): (DATA / "cycle/mixology_celseq2.h5ad",),
     ("cycle fit", "FUCCI"): (DATA / "cycle/fucci_intensities.csv", "--columns", "red,green,dapi"),
     ("counts check", "pasilla"): (*PASILLA, "--design", "~ type + condition"),
     ("batch correct", "pasilla"): (*PASILLA, "--batch", "type", "--keep", "~ condition"),

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -19,14 +20,18 @@ import gc, sys
 from wellpowered.cli.compiling.warm_ups import run
 from wellpowered.core.kernel_compiler import Kernel
 run(sys.argv[1:])
-print(*(f"{each.__module__}.{each.__name__}" for each in gc.get_objects() if type(each) is Kernel and each.signatures))
+for each in [each for each in gc.get_objects() if type(each) is Kernel]:
+    for signature in each.signatures:
+        print(f"{each.__module__}.{each.__name__} {signature}")
 """
 
 
-def reached_by(names):
+@cache
+def reached_by(*names):
+    """Kernels by name, each with the types that it was compiled for."""
     done = subprocess.run([sys.executable, "-c", REACHED, *names], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return set(done.stdout.split())
+    return {tuple(line.split(" ", 1)) for line in done.stdout.splitlines()}
 
 
 def entry_points():
@@ -47,13 +52,16 @@ def entry_points():
 def test_the_warm_ups_reach_every_kernel():
     wanted = entry_points()
     assert "wellpowered.counts.glm.kernels.maximise" in wanted
-    assert wanted - reached_by(command.PARTS) == set()
+    assert wanted - {name for name, _ in reached_by(*command.PARTS)} == set()
 
 
 def test_the_second_process_leaves_the_first_kernels_to_the_first():
-    reached = reached_by(set().union(*processes.BESIDE.values()))
-    assert len(reached) == 9 and not any(".migration." in name for name in reached)
-    assert {name for name in reached if "glm" in name} == {"wellpowered.counts.glm.kernels.invert_information"}
+    reached = reached_by(*set().union(*processes.BESIDE.values()))
+    kernels = {".".join(name.split(".")[-2:]) for name, _ in reached}
+    assert {"dispersion_kernels.cox_reid", "dealing._deal", "columns._arrange"} <= kernels
+    assert not {"kernels.maximise", "entries._load", "ranksums._score"} & kernels
+    assert not any(".migration." in name for name, _ in reached)
+    assert reached <= reached_by(*command.PARTS)
 
 
 def test_compile_says_where_the_cache_is_and_names_a_part_that_fails(monkeypatch, capsys):
@@ -79,7 +87,7 @@ def test_compile_refuses_where_nothing_can_be_kept(setting, message):
     assert done.returncode == 2 and message in done.stderr
 
 
-@pytest.mark.parametrize(("threads", "started"), [(1, []), (2, [("quantiles",)])])
+@pytest.mark.parametrize(("threads", "started"), [(1, []), (2, [("dispersions", "quantiles")])])
 def test_a_first_run_shares_its_compiling_once_where_there_are_cores(monkeypatch, capsys, threads, started):
     events = []
 

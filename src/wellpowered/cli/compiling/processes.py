@@ -8,18 +8,20 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from wellpowered.cli.terminal import say
 
-#: Where a first run waits longest, these warm-ups run beside it, by command or else by its group.
+#: These warm-ups run beside a first analysis, by command or else by its group, in the order that it needs them.
 BESIDE = {
-    "counts": ("zeros", "leverages"),
-    "de": ("scoring", "leverages"),
-    "power": ("scoring", "leverages"),
-    "batch": ("scoring", "leverages"),
-    "batch correct": ("quantiles",),
-    "batch compare": ("quantiles", "scoring", "leverages"),
+    "counts": ("dispersions", "zeros", "leverages"),
+    "de": ("dispersions", "leverages"),
+    "power": ("dispersions", "leverages"),
+    "batch": ("dispersions", "leverages"),
+    "batch correct": ("dispersions", "quantiles"),
+    "batch compare": ("dispersions", "leverages", "quantiles"),
+    "markers": ("ranked_rows",),
     "migration fit": ("diagnostics",),
 }
-#: They start once the command compiles a kernel of this package: its own if it is listed, else that of counts.
-FIRST_OF_COUNTS, FIRST_OF = "wellpowered.counts.glm.", {"migration fit": "wellpowered.migration."}
+#: They start with the first kernel that shows them to be needed, which for most is that of a model of counts.
+FIRST_OF_COUNTS = "wellpowered.counts.glm."
+FIRST_OF_OTHERS = {"markers": "wellpowered.", "migration": "wellpowered.migration."}
 
 
 @contextmanager
@@ -37,7 +39,8 @@ def warming_up(names: Iterable[str]) -> Iterator["subprocess.Popen[str]"]:
 @contextmanager
 def attend_compiling(command: str, threads: int) -> Iterator[None]:
     """If the command starts to compile, say so, and let a second core take some of the work."""
-    names = BESIDE.get(command) or BESIDE.get(command.partition(" ")[0], ())
+    group = command.partition(" ")[0]
+    names, first = BESIDE.get(command) or BESIDE.get(group, ()), FIRST_OF_OTHERS.get(group, FIRST_OF_COUNTS)
 
     class Attendant(logging.Handler):
         has_spoken, may_share = False, bool(names) and threads > 1
@@ -48,7 +51,7 @@ def attend_compiling(command: str, threads: int) -> Iterator[None]:
             if not self.has_spoken:
                 self.has_spoken = True
                 say("Compiling for this machine; later runs reuse it.", sys.stderr)
-            if self.may_share and not UNSAVED and FIRST_OF.get(command, FIRST_OF_COUNTS) in record.getMessage():
+            if self.may_share and not UNSAVED and first in record.getMessage():
                 self.may_share = False
                 with suppress(OSError):  # Where no process can be started, this one compiles it all.
                     cleanup.enter_context(warming_up(names))

@@ -89,6 +89,12 @@ def counts() -> None:
 # These reach the last kernels of an analysis without the first, which another process is compiling.
 
 
+def dispersions() -> None:
+    from wellpowered.counts.glm.dispersion import Likelihood
+
+    Likelihood(COUNTS, ONE_GROUP, COUNTS + 1).table(np.arange(len(COUNTS)), np.zeros(len(COUNTS)))
+
+
 def leverages() -> None:
     from wellpowered.counts.glm import driver
 
@@ -99,12 +105,6 @@ def zeros() -> None:
     from wellpowered.counts.laws.likelihood import Fitted, fit_zinb
 
     fit_zinb(COUNTS, ONE_GROUP, Fitted(COUNTS + 1, *np.zeros((3, len(COUNTS)))))
-
-
-def scoring() -> None:
-    from wellpowered.de.engines.deseq2.coefficients import scoring_fails
-
-    scoring_fails(COUNTS, ONE_GROUP, np.zeros(len(ONE_GROUP)), np.ones(len(COUNTS)), np.ones(len(COUNTS), bool))
 
 
 def quantiles() -> None:
@@ -123,10 +123,24 @@ def diagnostics() -> None:
     leave_out(draws[..., 0].astype(np.float32))
 
 
-WARM_UPS: dict[str, Callable[[], None]] = {
-    each.__name__: each
-    for each in (markers, pseudobulk, migration, cycle, counts, leverages, zeros, scoring, quantiles, diagnostics)
-}
+def ranked_rows() -> None:
+    from wellpowered.data.labels import Labels
+    from wellpowered.markers.groups import compare_groups
+    from wellpowered.markers.kernels import columns, entries, fields
+    from wellpowered.markers.kernels.tails import dealing, rows, shapes
+
+    two_groups = compare_groups(Labels(np.array([0, 0, 1, 1]), ["a", "b"], []), None, None, None)
+    tallies, order = np.ones((len(fields.COLUMNS), 3, 2)), np.empty((2, 2), np.int16)
+    columns.finish_groups(tallies, slice(0, 2), columns.NORMAL, tallies.sum(axis=1), two_groups, True, order)
+    no_values = entries.Entries(np.zeros(1, np.uint64), np.empty(0), np.empty(0, np.uint32), np.empty(0, np.uint32))
+    batch, none = rows.Batch(no_values, no_values, tallies, two_groups.strata, np.zeros(1)), np.empty(0, np.int64)
+    shapes.tied_shapes(batch, none)
+    dealing.deal(batch, np.zeros(0, rows.ROW), none)
+
+
+WHOLE = (markers, pseudobulk, migration, cycle, counts)
+LAST = (dispersions, leverages, zeros, quantiles, diagnostics, ranked_rows)
+WARM_UPS: dict[str, Callable[[], None]] = {each.__name__: each for each in (*WHOLE, *LAST)}
 
 
 def run(names: list[str]) -> None:

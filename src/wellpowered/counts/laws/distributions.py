@@ -60,11 +60,19 @@ class ZeroInflatedNB:
         """log P(Y = counts)."""
         values = np.asarray(counts, np.float64)
         possible = (values >= 0) & (values == np.floor(values)) & np.isfinite(values)
+        whole, parameters = np.where(possible, values, 0), (self.mu, self.dispersion, self.zero_inflation)
+        if not any(map(np.ndim, parameters)) and (largest := whole.max(initial=0)) < whole.size:
+            logs = self._logpmf(np.arange(largest + 1))[whole.astype(np.intp)]  # Each distinct count, once.
+        else:
+            logs = self._logpmf(whole)
+        return (logs if possible.all() else np.where(np.isnan(values), np.nan, np.where(possible, logs, -np.inf)))[()]
+
+    def _logpmf(self, whole: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
-            either = np.log1p(-self.zero_inflation) + nb_logpmf(np.where(possible, values, 0), self.mu, self.dispersion)
+            logs = np.log1p(-self.zero_inflation) + nb_logpmf(whole, self.mu, self.dispersion)
             if np.any(self.zero_inflation):
-                either = np.where(values == 0, np.logaddexp(np.log(self.zero_inflation), either), either)
-        return np.where(np.isnan(values), np.nan, np.where(possible, either, -np.inf))[()]
+                logs = np.where(whole == 0, np.logaddexp(np.log(self.zero_inflation), logs), logs)
+        return logs
 
     def pmf(self, counts: ArrayLike) -> np.ndarray:
         """P(Y = counts)."""
