@@ -17,6 +17,10 @@ from wellpowered.de.engines.calibrated.means import Means, fitted_means, over_bl
 from wellpowered.de.engines.calibrated.weighted import Space
 
 OFFSET_SHARE, OFFSET_READS = 0.25, 1.0
+#: The offset's read is at most this many times the mean one, so that one poor library does not decide it.
+SHALLOWEST = 2.5
+#: These make a first read count in full, however shallow its sample. They were fitted to exact sums over count laws.
+FIRST_READ, LEAST_DIVISOR = 1.2, 0.3
 #: A sample that the null model gives under this share of the gene's mean count, or of one read, shows no variance.
 SILENT = 0.3
 #: Weight on a pair or batch with no read would dilute the variance of the rest. A trace keeps the equations solvable.
@@ -81,10 +85,9 @@ class Linearisation:
         per_read = 1 / factors
         one_read = per_read.mean(axis=-1, keepdims=True)
         means = fitted_means(normalised if self.null.is_one_way else _tamed(normalised, one_read), factors, self.null)
-        offsets = OFFSET_SHARE * means + OFFSET_READS * one_read
+        offsets = OFFSET_SHARE * means + OFFSET_READS * _shallow_read(per_read, one_read)
         shifted, centre = normalised + offsets, means + offsets
-        # Counting noise lowers the mean of a log, and more so in shallow samples. This term gives that back.
-        shifted += 0.5 * per_read * normalised / shifted
+        shifted += _lost_to_counting(normalised, shifted, per_read)
         errors = np.log(shifted / centre) * (centre / means)
         noise = per_read / means
         weights = self.quality / (noise + self.fit.trend[rows, None])
@@ -130,6 +133,22 @@ class Linearisation:
         free = np.maximum(1 - self.null.leverage, 1e-6)
         quality = (is_quiet.sum() * free / free.mean() + PRIOR_GENES) / (seen.sum(axis=0) + PRIOR_GENES)
         return quality / quality.mean()
+
+
+def _shallow_read(per_read: np.ndarray, one_read: np.ndarray) -> np.ndarray:
+    """What a read is worth in the shallower samples. Their values are biased if the offset is well under that."""
+    return np.minimum((per_read * per_read).mean(axis=-1, keepdims=True) / one_read, SHALLOWEST * one_read)
+
+
+def _lost_to_counting(normalised: np.ndarray, shifted: np.ndarray, per_read: np.ndarray) -> np.ndarray:
+    """Counting noise lowers the mean of a log, and more so in shallow samples. Adding this gives that back.
+
+    For y reads and an offset of o, it is y / (2 (y + o - 1.2 / y)) reads. Without it, a group that was sequenced less
+    deeply would seem lower in all weak genes.
+    """
+    squared_read = per_read * per_read
+    divisor = np.maximum(normalised * shifted - FIRST_READ * squared_read, LEAST_DIVISOR * squared_read)
+    return 0.5 * per_read * normalised * normalised / divisor
 
 
 def _tamed(normalised: np.ndarray, one_read: np.ndarray) -> np.ndarray:

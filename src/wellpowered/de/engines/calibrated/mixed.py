@@ -1,4 +1,8 @@
-"""The default test's values in a model with a random intercept for each subject."""
+"""The default test's values in a model with a random intercept for each subject.
+
+A gene with a few reads, all in the deep samples, hides how noisy the shallow ones are. So no statistic is larger than
+it would be if counting were the only noise.
+"""
 
 from collections.abc import Callable
 
@@ -27,9 +31,17 @@ def mixed_effect(
     how: Linearisation, weights: np.ndarray, subjects: np.ndarray, threads: int | None
 ) -> tuple[Effect, np.ndarray]:
     """The contrast, and what its estimate would be if each count were just its fitted mean."""
-    values, noiseless = _values(how, threads)
-    effect = _by_class(how, values, subjects, threads, lambda mixed: mixed.effect(weights, threads))
-    return Effect(*effect), noiseless @ weights
+    reader = estimator(how.fit.matrix) @ weights
+
+    def work(rows: slice) -> tuple[np.ndarray, ...]:
+        block = how.block(rows)
+        damping = _damping(block)
+        counting = how.full.variance(reader, 1 / (block.noise * damping * damping))
+        return block.errors * damping, (block.noiseless * damping) @ reader, counting
+
+    values, noiseless, counting = over_blocks(work, how.fit.shape, threads)
+    effect = Effect(*_by_class(how, values, subjects, threads, lambda mixed: mixed.effect(weights, threads)))
+    return effect._replace(standard_error=np.maximum(effect.standard_error, np.sqrt(np.abs(counting)))), noiseless
 
 
 def mixed_joint(how: Linearisation, reduced: np.ndarray, subjects: np.ndarray, threads: int | None) -> np.ndarray:
@@ -39,19 +51,13 @@ def mixed_joint(how: Linearisation, reduced: np.ndarray, subjects: np.ndarray, t
         found = mixed.against(reduced, threads)
         return found.stat, found.df
 
-    return _by_class(how, _values(how, threads)[0], subjects, threads, ask)
-
-
-def _values(how: Linearisation, threads: int | None) -> list[np.ndarray]:
-    """The values, and the least-squares coefficients of those that the fitted means would give."""
-    solve = estimator(how.fit.matrix)
-
     def work(rows: slice) -> tuple[np.ndarray, np.ndarray]:
         block = how.block(rows)
-        damping = _damping(block)
-        return block.errors * damping, (block.noiseless * damping) @ solve
+        return block.errors * _damping(block), how.squares(block._replace(weights=1 / block.noise)).gained
 
-    return over_blocks(work, how.fit.shape, threads)
+    values, by_counting = over_blocks(work, how.fit.shape, threads)
+    stat, df = _by_class(how, values, subjects, threads, ask)
+    return np.array([np.minimum(stat, by_counting / (how.full.rank - how.null.rank)), df])
 
 
 def _by_class(
