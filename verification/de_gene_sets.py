@@ -1,6 +1,7 @@
 """Gene sets in random splits of real samples: how often a set is called, and the power beside limma's fry.
 
 Melanoma and Montgomery were used to choose the weights of genes, among about 20, and the prior. GTEx was held back.
+The weights of genes with few reads were chosen among five, on simulated counts and other draws of Montgomery.
 """
 
 import hashlib
@@ -88,6 +89,15 @@ def splits(name, sizes, rng, **options):
         yield ours(pool[:, rng.choice(pool.shape[1], sum(sizes), replace=False)], groups(*sizes), rows, **options)
 
 
+def uneven_splits(name, size, kept, rng):
+    """The second group keeps a fifth as many of its reads as the first."""
+    counts, samples, rows = hallmark(name)
+    pool = counts[samples.query(POOLS[name][1]).index].to_numpy(np.int64)
+    for _ in range(SPLITS):
+        dealt = pool[:, rng.choice(pool.shape[1], 2 * size, replace=False)]
+        yield ours(rng.binomial(dealt, np.repeat([kept, kept / 5], size)), groups(size, size), rows)
+
+
 def patient_splits(is_within, rng):
     """Twelve patients, some with one tumour. The label is dealt to whole patients, or within each."""
     counts, samples, rows = hallmark("melanoma")
@@ -139,3 +149,6 @@ def run():
     )
     yield level("Montgomery, three groups against ~ 1", splits("Montgomery", (4, 4, 4), rng, reduced="~ 1"))
     yield level("Montgomery, 8 a group, hidden factors", splits("Montgomery", (8, 8), rng, hidden="auto"))
+    for name, size, kept in (("Montgomery", 5, 0.01), ("Montgomery", 20, 0.01), ("melanoma", 20, 0.002)):
+        what = f"{name}, {size} a group, at {kept:.1%} and {kept / 5:.2%} of the depth"
+        yield level(what, uneven_splits(name, size, kept, np.random.default_rng([SEED, size])))

@@ -121,6 +121,22 @@ def test_a_shallow_group_and_length_offsets_give_no_calls():
     assert (table["pvalue"] < 0.05).mean() < 0.07 and (table["padj"] < 0.05).sum() <= 1
 
 
+@pytest.mark.parametrize("design", ["~ group", "~ group + (1|patient)"])
+def test_weak_genes_are_level_though_one_group_is_far_shallower(design):
+    columns = {"group": [*"ab"] * 50, "patient": [f"p{index // 2}" for index in range(100)]}
+    depths = np.resize([1, 0.1], 100)
+    counts, sheet = study(columns, mean=np.geomspace(0.03, 30, GENES)[:, None] * depths)
+    table = tested(counts, sheet, design, fit={"size_factors": depths})
+    assert abs(table["stat"][table["baseMean"].between(0.3, 5)].mean()) < 0.15
+    assert (table["pvalue"] < 0.001).sum() <= 6
+
+
+def test_f_allows_for_skew_as_t_does():
+    counts, sheet = study({"group": [*"aaa", *"b" * 12]}, dispersion=0.8, mean=1.0)
+    fit = wp.de.fit(counts, sheet, "~ group")
+    np.testing.assert_allclose(wp.de.test(fit, reduced="~ 1")["pvalue"], wp.de.test(fit)["pvalue"], rtol=1e-6)
+
+
 @pytest.mark.parametrize(("alternative", "level"), [("greaterAbs", 0.05), ("greaterAbs2014", 0.025), ("lessAbs", 0.05)])
 def test_genes_just_at_a_threshold_pass_it_at_the_stated_rate(alternative, level):
     options = {"fit": {"size_factors": 1.0}, "lfc_threshold": 1, "alternative": alternative}

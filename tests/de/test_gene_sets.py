@@ -176,3 +176,11 @@ def test_the_barcode_has_a_bar_for_each_gene(fit):
     places = [bar[0, 0] for bar in figure.axes[0].collections[0].get_segments()]
     assert len(places) == 30
     assert min(places) > 0.95
+
+
+def test_sets_of_weak_genes_are_level_though_one_group_is_far_shallower():
+    sheet, depths = pd.DataFrame({"group": [*"ab"] * 20}).rename(index="s{}".format), np.resize([1, 0.2], 40)
+    rng = np.random.default_rng(1)
+    counts = pd.DataFrame(rng.poisson(rng.lognormal(-1.5, 1, (1200, 1)) * depths), IDS, sheet.index)
+    table = wp.de.gene_sets(wp.de.fit(counts, sheet, "~ group", size_factors=depths), SETS)
+    assert abs(table["stat"].mean()) < 0.4

@@ -18,6 +18,9 @@ from wellpowered.stats.moderation import moderate_locally
 SPLIT_SHARE = 0.95
 #: Ties among small counts can leave no variance. None is taken to be under this share of that of counting.
 LEAST_NOISE = 0.1
+#: The variance of a few reads is high where they fell in shallow samples, so weights that followed it would make a
+#: shallow group seem low. A gene's own counts half at this many reads, times the relative variance of a read's worth.
+TELLING_READS = 500.0
 
 
 def test_sets(fit: Means, members: sparse.csr_array, hypothesis: Hypothesis, threads: int) -> Answer:
@@ -32,12 +35,16 @@ def test_sets(fit: Means, members: sparse.csr_array, hypothesis: Hypothesis, thr
     def work(rows: slice) -> tuple[np.ndarray, ...]:
         block = how.block(rows)
         left = beyond_best_split(residuals(block.errors * roots, removed), sides) / max(how.df, 1)
-        counting = 1 / row_means(block.means * fit.factors_of(rows))[:, 0]
-        return (np.log(block.means) + block.errors) * roots, np.maximum(left, LEAST_NOISE * counting)
+        reads = row_means(block.means * fit.factors_of(rows))[:, 0]
+        usual = row_means(block.noise * roots**2)[:, 0] + fit.trend[rows]
+        values = (np.log(block.means) + block.errors) * roots
+        return values, usual, np.maximum(left, LEAST_NOISE / reads) / usual, reads * len(roots)
 
-    values, variances = over_blocks(work, fit.shape, threads)
-    df = np.full(len(variances), float(how.df))
-    weights = 1 / moderate_locally(variances, df, fit.bins).variances
+    values, usual, own, reads = over_blocks(work, fit.shape, threads)
+    own = moderate_locally(own, np.full(len(own), float(how.df)), fit.bins).variances
+    per_read = 1 / np.atleast_2d(fit.factors).mean(axis=0)
+    trust = reads / (reads + TELLING_READS * per_read.var() / per_read.mean() ** 2)
+    weights = 1 / (usual * own**trust)
     totals = members @ weights
     scores = members @ (values * weights[:, None]) / (np.log(2) * totals)[:, None]
     reduced = None if hypothesis.reduced is None else roots[:, None] * hypothesis.reduced

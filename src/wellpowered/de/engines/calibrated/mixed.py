@@ -1,7 +1,7 @@
 """The default test's values in a model with a random intercept for each subject.
 
-A gene with a few reads, all in the deep samples, hides how noisy the shallow ones are. So no statistic is larger than
-it would be if counting were the only noise.
+A gene with a few reads, all in the deep samples, hides how noisy the shallow ones are. So no standard error is less
+than counting alone would give.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from wellpowered.de.engines.calibrated.linear import (
 )
 from wellpowered.de.engines.calibrated.means import Means, over_blocks
 from wellpowered.de.engines.repeated import Effect, RepeatedFit, fit_repeated
-from wellpowered.stats.least_squares import estimator, residuals, squares
+from wellpowered.stats.least_squares import basis, estimator, residuals, squares
 from wellpowered.stats.mixed.reml import ROUNDING
 from wellpowered.stats.mixed.strata import within_basis, within_subjects
 
@@ -31,33 +31,38 @@ def mixed_effect(
     how: Linearisation, weights: np.ndarray, subjects: np.ndarray, threads: int | None
 ) -> tuple[Effect, np.ndarray]:
     """The contrast, and what its estimate would be if each count were just its fitted mean."""
-    reader = estimator(how.fit.matrix) @ weights
+    values, noiseless, counting = _values(how, estimator(how.fit.matrix) @ weights[:, None], threads)
+    estimate, error, df = _by_class(how, values, subjects, threads, lambda mixed: mixed.effect(weights, threads))
+    return Effect(estimate, np.maximum(error, counting[:, 0]), df), noiseless[:, 0]
+
+
+def mixed_joint(
+    how: Linearisation, reduced: np.ndarray, subjects: np.ndarray, threads: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The F statistics, and their denominators' degrees of freedom."""
+    readers = basis(reduced, how.fit.matrix)[:, how.null.rank :]
+
+    def ask(mixed: RepeatedFit) -> tuple[np.ndarray, ...]:
+        found = mixed.against(reduced, threads)
+        errors = (mixed.effect(weights, threads).standard_error for weights in readers.T @ how.fit.matrix)
+        return found.stat, found.df, *errors
+
+    values, _, counting = _values(how, readers, threads)
+    stat, df, *errors = _by_class(how, values, subjects, threads, ask)
+    return stat / (np.maximum(counting.T / errors, 1) ** 2).mean(axis=0), df
+
+
+def _values(how: Linearisation, readers: np.ndarray, threads: int | None) -> list[np.ndarray]:
+    """The values; and for each contrast, `values @ reader`, what the fitted means would give and its counting error."""
 
     def work(rows: slice) -> tuple[np.ndarray, ...]:
         block = how.block(rows)
         damping = _damping(block)
-        counting = how.full.variance(reader, 1 / (block.noise * damping * damping))
-        return block.errors * damping, (block.noiseless * damping) @ reader, counting
+        precisions = 1 / (block.noise * damping * damping)
+        counting = np.column_stack([how.full.variance(reader, precisions) for reader in readers.T])
+        return block.errors * damping, (block.noiseless * damping) @ readers, np.sqrt(np.abs(counting))
 
-    values, noiseless, counting = over_blocks(work, how.fit.shape, threads)
-    effect = Effect(*_by_class(how, values, subjects, threads, lambda mixed: mixed.effect(weights, threads)))
-    return effect._replace(standard_error=np.maximum(effect.standard_error, np.sqrt(np.abs(counting)))), noiseless
-
-
-def mixed_joint(how: Linearisation, reduced: np.ndarray, subjects: np.ndarray, threads: int | None) -> np.ndarray:
-    """The F statistics, and their denominators' degrees of freedom."""
-
-    def ask(mixed: RepeatedFit) -> tuple[np.ndarray, ...]:
-        found = mixed.against(reduced, threads)
-        return found.stat, found.df
-
-    def work(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        block = how.block(rows)
-        return block.errors * _damping(block), how.squares(block._replace(weights=1 / block.noise)).gained
-
-    values, by_counting = over_blocks(work, how.fit.shape, threads)
-    stat, df = _by_class(how, values, subjects, threads, ask)
-    return np.array([np.minimum(stat, by_counting / (how.full.rank - how.null.rank)), df])
+    return over_blocks(work, how.fit.shape, threads)
 
 
 def _by_class(
