@@ -12,7 +12,7 @@ import pandas as pd
 
 import wellpowered as wp
 from benchmarks.harness import SHARED
-from verification import Mark
+from verification import Mark, most_by_chance
 from verification._markers import exact_pvalue, shifted_genes, weighted_exact_pvalue
 from wellpowered.core.checks import quiet
 
@@ -104,7 +104,7 @@ def run():
         for setting, options in settings.items():
             share = (false_markers(data, **options) > 0).mean()
             what = f"{name}: {DEALS * len(SIZES)} random groups with a marker, {setting}"
-            yield Mark(what, f"{share:.1%}", "at most 8%", share <= 0.08)
+            yield Mark(what, f"{share:.1%}", "5%, within 2 se", share <= most_by_chance(0.05, DEALS * len(SIZES)))
         normal = false_markers(data, 3, pvalues="normal")
         yield Mark(
             f"{name}: the same with normal p-values", f"{(normal > 0).mean():.0%}, {normal.mean():.0f} genes each"

@@ -13,7 +13,7 @@ from wellpowered.data.matrix.labelled import ByCell
 from wellpowered.data.matrix.survey import survey
 from wellpowered.data.names import Names, as_list, as_texts
 from wellpowered.markers.driver import rank_matrix
-from wellpowered.markers.groups import compare_groups
+from wellpowered.markers.groups import UNEVEN_DEPTH, UNRELIABLE, compare_groups
 from wellpowered.markers.kernels.tally import T_TESTS, Test
 from wellpowered.markers.logistic.fit import check_size
 from wellpowered.markers.scale import ScaleName, resolve_scale
@@ -142,9 +142,8 @@ def rank(
     ranking = rank_matrix(matrix, entries, test, _stage(progress, 200, 1000))
     adjust_pvalues(ranking, len(comparison.names), len(names), adjust, correction)
 
-    table = build_table(
-        ranking, comparison, names, filters, scaled=scaled, negatives=found.low < 0, student=method in T_TESTS
-    )
+    doubts = [UNEVEN_DEPTH] * (scale_name in ("counts", "log1p")) + [UNRELIABLE] * (method in T_TESTS)
+    table = build_table(ranking, comparison, names, filters, scaled=scaled, negatives=found.low < 0, doubts=doubts)
     add_aliases(table, cells, chosen)
     table.attrs = {
         "groupby": str(groupby) if np.isscalar(groupby) else str(cells.by_cell(groupby, "labels").name or "labels"),

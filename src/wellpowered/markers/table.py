@@ -7,14 +7,15 @@ import pandas as pd
 
 from wellpowered.core.threads import blocks
 from wellpowered.data.matrix.labelled import Labelled
+from wellpowered.markers.doubts import from_depth, from_few_cells
 from wellpowered.markers.driver import Ranking
-from wellpowered.markers.groups import NEGATIVE_MEAN, STATUSES, UNRELIABLE, Comparison
+from wellpowered.markers.groups import NEGATIVE_MEAN, STATUSES, UNEVEN_DEPTH, UNRELIABLE, Comparison
 from wellpowered.markers.kernels.fields import COLUMNS, FOLD, FRACTION_IN, FRACTION_OUT, PADJ, PVALUE, STAT
 from wellpowered.stats.multitest import benjamini_hochberg
 
-LARGEST_CALLED, BEYOND_DOUBT = 0.1, 6.0
 #: Groups are judged about this many rows at a time, to bound the memory.
 JUDGED_ROWS = 2**16
+DOUBTS = {UNEVEN_DEPTH: from_depth, UNRELIABLE: from_few_cells}
 STATUS_TYPE = pd.CategoricalDtype(STATUSES)
 
 
@@ -43,17 +44,18 @@ def build_table(
     *,
     scaled: bool,
     negatives: bool,
-    student: bool,
+    doubts: list[str],
 ) -> pd.DataFrame:
+    """`doubts` are the statuses to look for. A later one replaces an earlier."""
     tested, skipped = len(comparison.names), comparison.skipped
     columns, gene_codes, rows = ranking.columns, ranking.genes, tested * len(genes)
     columns[:, rows:], gene_codes[rows:] = np.nan, -1
     status = np.zeros(gene_codes.size, np.int8)
-    if student:
-        for some in blocks(tested, max(JUDGED_ROWS // len(genes), 1)):
-            span = slice(some.start * len(genes), some.stop * len(genes))
-            doubtful = _unreliable(columns[:, span], comparison.sizes[some], comparison.others[some], len(genes))
-            status[span.start + doubtful] = STATUSES.index(UNRELIABLE)
+    for some in blocks(tested, max(JUDGED_ROWS // len(genes), 1)):
+        span = slice(some.start * len(genes), some.stop * len(genes))
+        for reason in doubts:
+            doubtful = DOUBTS[reason](columns[:, span], comparison.sizes[some], comparison.others[some], len(genes))
+            status[span.start + doubtful] = STATUSES.index(reason)
     if scaled:
         columns[[FOLD, FRACTION_IN, FRACTION_OUT]] = np.nan
     elif negatives:
@@ -86,28 +88,6 @@ def add_aliases(table: pd.DataFrame, cells: Labelled, chosen: np.ndarray | None)
             codes, distinct = pd.factorize(np.where(texts == "", None, texts))
             codes = np.append(codes, -1).astype(table["gene"].cat.codes.dtype)
             table[column] = pd.Categorical.from_codes(codes[table["gene"].cat.codes], distinct, validate=False)
-
-
-def _unreliable(columns: np.ndarray, sizes: np.ndarray, others: np.ndarray, genes: int) -> np.ndarray:
-    """The rows whose Student p-value could be wrong by a factor of ten, and the calls that such rows have caused.
-
-    A side with k detected cells understates its variance by about 1 + |t| / sqrt(k) when it lacks cells by chance.
-    """
-    rows = np.flatnonzero(columns[PVALUE] < LARGEST_CALLED)
-    group, squared = rows // genes, columns[STAT, rows] ** 2
-    inside, outside = columns[FRACTION_IN, rows], columns[FRACTION_OUT, rows]
-    fewest = np.minimum(inside * sizes[group], outside * others[group])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        cautious = np.nan_to_num(squared / (1 + np.sqrt(squared / fewest)))
-    is_wrong = (cautious < BEYOND_DOUBT**2) & (squared - cautious > 2 * np.log(10))
-    # An adjusted p-value falls with the number of smaller ones in its group, of which the wrong ones should not count.
-    calls = np.flatnonzero(columns[PADJ, rows] < LARGEST_CALLED)
-    calls = calls[np.lexsort((columns[PVALUE, rows[calls]], group[calls]))]
-    starts = np.searchsorted(group[calls], group[calls])
-    sound = np.append(0, np.cumsum(~is_wrong[calls]))
-    inflation = (np.arange(calls.size) + 1 - starts) / np.maximum(sound[1:] - sound[starts], 1)
-    is_wrong[calls] |= (inflation > 1.25) & (inflation * columns[PADJ, rows[calls]] > LARGEST_CALLED / 10)
-    return rows[is_wrong]
 
 
 def _passing(columns: np.ndarray, filters: Filters) -> np.ndarray:
