@@ -48,9 +48,13 @@ class Plane(Record, kind="cycle.Plane"):
         if (missing := np.isnan(slopes)).any():
             slopes[missing] = damping[missing] = 0
         design = np.column_stack([np.ones(len(self.waves)), self.waves]).astype(np.float32)
-        information = (means * damping) @ (design[:, :, None] * design[:, None]).reshape(-1, 9)
-        errors = np.linalg.inv(information.reshape(-1, 3, 3) + RIDGE * np.eye(3))[:, 1:]
-        return np.einsum("sij,sj->si", errors, slopes @ design), errors[:, :, 1:]
+        information = (design[:, :, None] * design[:, None]).reshape(-1, 9).T @ (means * damping).T
+        information = information.reshape(3, 3, -1) + RIDGE * np.eye(3)[:, :, None]
+        # With the level solved for, what is left is 2 x 2, and its inverse is written out.
+        along, scores = information[1:, 0] / information[0, 0], design.T @ slopes.T
+        (xx, xy), (_, yy) = information[1:, 1:] - along[:, None] * information[0, 1:]
+        errors = np.array([[yy, -xy], [-xy, xx]]) / (xx * yy - xy * xy)
+        return np.einsum("ijs,js->si", errors, scores[1:] - along * scores[0]), errors.transpose(2, 0, 1)
 
     def expected(self, ratios: np.ndarray, depth: float) -> np.ndarray:
         """The places of cells of this depth whose genes, on the last axis, are these multiples of the mean."""

@@ -30,7 +30,7 @@ CEILING, FEW = 4.0, 3.0
 #: How far, in radians, the start of a phase may lie from the reference's. Studies of sorted cells differ this much.
 CUT_SD = 0.3
 #: While the ring is fitted, a thread takes at most this many cells at a time. Few are not worth sharing out.
-SHARE_CELLS, FEWEST_SHARED = 1500, 1000
+SHARE_CELLS, FEWEST_SHARED = 1500, 600
 #: With fewer known baselines than this, all come from the data.
 FEWEST_BASELINES = 10
 
