@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -84,3 +84,8 @@ def measure(contender, *, warm_up):
             times.append(once())
     peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     return sorted(times)[(len(times) - 1) // 2], peak / 1024
+
+
+def on_two_threads(name, size, description, work):
+    """A job whose peer is itself on one thread. `work` takes the number of threads."""
+    return Job(f"{name}, two threads", size, description, partial(work, 2), {"one thread": partial(work, 1)}, 2)

@@ -1,7 +1,7 @@
 from functools import partial
 
 import wellpowered as wp
-from benchmarks.harness import Job
+from benchmarks.harness import Job, on_two_threads
 from benchmarks.jobs.counts import describe, in_python, in_r, on_files, simulation
 
 SHAPES = {"small": (1000, 12), "usual": (10_228, 21), "large": (20_000, 100)}
@@ -113,11 +113,15 @@ def without_peers(size, shape):
         )
 
 
+def on_threads(shape, threads):
+    return in_python(partial(data, shape), partial(correct, threads=threads))
+
+
 JOBS = [
     *(job for size, shape in SHAPES.items() for jobs in (with_peers, without_peers) for job in jobs(size, shape)),
     *with_peers("large", COHORT),
-    Job(
-        "batch.correct, ComBat-seq, two threads", "usual", describe(SHAPES["usual"]),
-        partial(in_python, partial(data, SHAPES["usual"]), partial(correct, threads=2)), threads=2,
+    *(
+        on_two_threads("batch.correct, ComBat-seq", size, describe(SHAPES[size]), partial(on_threads, SHAPES[size]))
+        for size in ("usual", "large")
     ),
 ]  # fmt: skip

@@ -1,7 +1,7 @@
 from functools import partial
 
 import wellpowered as wp
-from benchmarks.harness import SHARED, Job, command, scratch
+from benchmarks.harness import SHARED, Job, command, on_two_threads, scratch
 
 FUCCI = "FUCCI, 888 cells x 3 channels"
 MCDAVID = "McDavid MB, 342 cells x 253 genes"
@@ -108,9 +108,9 @@ JOBS = [
     Job("cycle.fit", "usual", MCDAVID, partial(call, "fit", MCDAVID, reference=None)),
     *(Job("cycle.fit, by reference", size, name, partial(by_reference, "fit", size),
           {"scanpy": partial(scanpy, size)}) for size, name in TRANSCRIPTOMES.items()),
-    Job("cycle.fit, by reference, two threads", "usual", TRANSCRIPTOMES["usual"],
-        partial(by_reference, "fit", "usual", 2), threads=2),
-    Job("cycle.fit, two threads", "usual", USUAL, partial(call, "fit", USUAL, 2), threads=2),
+    *(on_two_threads("cycle.fit, by reference", size, TRANSCRIPTOMES[size], partial(by_reference, "fit", size))
+      for size in ("usual", "large")),
+    on_two_threads("cycle.fit", "usual", USUAL, partial(call, "fit", USUAL)),
     Job("cycle.test, by reference", "usual", TRANSCRIPTOMES["usual"], partial(by_reference, "test", "usual")),
     *(Job("cycle.fit", size, name, partial(call, "fit", name)) for size, name in [*INPUTS.items(), ("large", HUGE)]),
     Job("cycle.fit, 3 harmonics", "usual", USUAL, partial(call, "fit", USUAL, harmonics=3)),

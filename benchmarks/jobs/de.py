@@ -3,7 +3,7 @@ from functools import partial
 
 import wellpowered as wp
 from benchmarks import deseq2
-from benchmarks.harness import SHARED, Job, Seconds, command, first_run, scratch
+from benchmarks.harness import SHARED, Job, Seconds, command, first_run, on_two_threads, scratch
 
 PASILLA = "pasilla, 14,599 x 7"
 AIRWAY = "airway, 64,102 x 8"
@@ -206,9 +206,9 @@ JOBS = [
       for name, size in ((PASILLA, "usual"), (MELANOMA, "usual"), (HUGE, "large"))),
     *(Job("de.fit and the Wald test", size, name, partial(ours, name, test="wald"), peers(name))
       for name, size in FITS.items()),
-    Job("de.fit and de.test, two threads", "usual", MELANOMA, partial(ours, MELANOMA, 2), threads=2),
-    Job("de.fit and de.test, two threads", "large", HUGE, partial(ours, HUGE, 2), threads=2),
-    *(Job("de.fit and the Wald test, two threads", "usual", name, partial(ours, name, 2, "wald"), threads=2)
+    *(on_two_threads("de.fit and de.test", size, name, partial(ours, name))
+      for size, name in (("usual", PASILLA), ("usual", MELANOMA), ("large", HUGE))),
+    *(on_two_threads("de.fit and the Wald test", "usual", name, partial(ours, name, test="wald"))
       for name in (PASILLA, AIRWAY, YEAST)),
     *against_rscript(PASILLA),
     *against_rscript(MONTGOMERY),

@@ -2,7 +2,7 @@ import time
 from functools import partial
 
 import wellpowered as wp
-from benchmarks.harness import SHARED, Job, Seconds, command, scratch
+from benchmarks.harness import SHARED, Job, Seconds, command, on_two_threads, scratch
 
 SCREEN = "screen.csv, 29,503 cells"
 SPARSE = "80 treatments, 18 plates, 1,100 wells"
@@ -96,6 +96,12 @@ AFTER_FIT = {
     "save and load a migration fit": round_trip,
     "report.migration, with its plots": lambda fit: wp.report.migration(fit).html(),
 }
+
+
+def on_threads(name, model, threads):
+    return call(name, partial(wp.migration.fit, model=model, rng=1, threads=threads))
+
+
 JOBS = [
     *(
         job
@@ -108,8 +114,9 @@ JOBS = [
     ),
     *(Job("migration.fit", size, name, partial(call, name, lambda data: wp.migration.fit(data, rng=1)))
       for size, name in INPUTS.items()),
-    Job("migration.fit, two threads", "usual", INPUTS["usual"],
-        partial(call, INPUTS["usual"], lambda data: wp.migration.fit(data, rng=1, threads=2)), threads=2),
+    on_two_threads("migration.fit", "usual", INPUTS["usual"], partial(on_threads, INPUTS["usual"], "default")),
+    on_two_threads("migration.fit, cellmig model", "usual", SCREEN, partial(on_threads, SCREEN, "cellmig")),
+    on_two_threads("migration.fit", "large", SPARSE, partial(on_threads, SPARSE, "default")),
     *(Job(f"migration.fit on many plates, {model} model", size, f"{plates:,} plates of 6 wells",
           partial(many_plates, plates, model))
       for model in ("default", "cellmig") for size, plates in zip(INPUTS, (50, 200, 1000), strict=True)),

@@ -1,10 +1,14 @@
 import builtins
 import io
 import os
+import subprocess
+import sys
+import threading
+import time
 
 import pytest
 
-from wellpowered.core.threads import even_blocks, resolve_threads
+from wellpowered.core.threads import even_blocks, resolve_threads, thread_map
 
 
 @pytest.fixture(autouse=True)
@@ -49,3 +53,44 @@ def test_even_blocks_cover_the_range_in_pairs_of_like_size(multiple):
         assert [index for part in parts for index in range(length)[part]] == list(range(length))
         assert len(parts) % 2 == 0 or length <= 256
         assert max(sizes) <= 256 and max(sizes) - min(sizes) < 2 * multiple
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_a_map_keeps_its_order_and_reports_from_the_callers_thread(threads):
+    calls = []
+
+    def nested(number):
+        return sum(thread_map(abs, [number, -number], threads))
+
+    def progress(done, total):
+        calls.append((done, total, threading.get_ident()))
+
+    assert thread_map(nested, range(40), threads, progress) == list(range(0, 80, 2))
+    assert calls == [(done, 40, threading.get_ident()) for done in range(1, 41)]
+
+
+def test_a_map_raises_the_first_error_and_starts_no_more():
+    started = []
+
+    def fail(number):
+        started.append(number)
+        time.sleep(0.05 * (number == 0))
+        raise ValueError(number)
+
+    with pytest.raises(ValueError, match="0"):
+        thread_map(fail, range(100), 3)
+    assert len(started) <= 3
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_process_gets_threads_of_its_own():
+    code = """
+import os, signal
+from wellpowered.core.threads import thread_map
+thread_map(abs, range(9), 2)
+if os.fork() == 0:
+    signal.alarm(20)
+    os._exit(sum(thread_map(abs, range(4), 2)))
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "6\n"

@@ -58,6 +58,6 @@ def quiet() -> Iterator[None]:
 
 def _frames_to_caller() -> int:
     frame, depth = currentframe(), 0
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("wellpowered."):
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(("wellpowered.", "contextlib")):
         frame, depth = frame.f_back, depth + 1
     return depth

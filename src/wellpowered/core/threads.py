@@ -21,6 +21,7 @@ Outcome = TypeVar("Outcome")
 #: Called with (done, total) as long work goes on.
 Progress = Callable[[int, int], None]
 
+MOST_THREADS = 1024
 THREAD_LIMITS = ("SLURM_CPUS_PER_TASK", "OMP_NUM_THREADS")
 
 #: Just under the most that glibc's allocator adapts to.
@@ -34,7 +35,7 @@ _blas_users = 0
 def resolve_threads(threads: int | None) -> int:
     """`threads`, or by default the cores that the process, its container and its job may use."""
     if threads is not None:
-        return check_count("threads", threads, high=1024)
+        return check_count("threads", threads, high=MOST_THREADS)
     # OpenMP takes a number for each level of nesting, as in "4,2".
     stated = (os.environ.get(name, "").partition(",")[0].strip() for name in THREAD_LIMITS)
     limits = [int(text) for text in stated if text.isdecimal() and int(text) > 0]
@@ -78,7 +79,10 @@ def _reuse_freed_memory() -> None:
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Hold BLAS to one thread. Safe to nest and to enter from several threads."""
+    """Hold BLAS to one thread. Safe to nest and to enter from several threads.
+
+    Hold it for a whole analysis: after any product, BLAS's own threads spin for a while on the cores that ours need.
+    """
     global _blas_users
     _reuse_freed_memory()
     with _blas_lock:
@@ -117,11 +121,50 @@ def thread_imap(function: Callable[[Item], Outcome], items: Iterable[Item], thre
 def thread_map(
     function: Callable[[Item], Outcome], items: Iterable[Item], threads: int | None, progress: Progress | None = None
 ) -> list[Outcome]:
-    """`[function(item) for item in items]` on threads."""
+    """`[function(item) for item in items]` on threads, of which the caller's is one. Only it calls `progress`."""
     work = list(items)
-    outcomes = []
-    for outcome in thread_imap(function, work, min(resolve_threads(threads), max(len(work), 1))):
-        outcomes.append(outcome)
-        if progress is not None:
-            progress(len(outcomes), len(work))
-    return outcomes
+    outcomes: dict[int, Outcome] = {}
+    failures: dict[int, Exception] = {}
+    waiting, reported = deque(range(len(work))), 0
+
+    def take_items(after_each: Callable[[], None] = lambda: None) -> None:
+        while (index := _first_of(waiting)) is not None:
+            try:
+                outcomes[index] = function(work[index])
+            except Exception as error:
+                failures[index] = error
+                waiting.clear()
+            after_each()
+
+    def report() -> None:
+        nonlocal reported
+        while progress is not None and reported < len(outcomes):
+            progress(reported := reported + 1, len(work))
+
+    with serial_blas():
+        helping = [_helpers().submit(take_items) for _ in range(min(resolve_threads(threads), len(work)) - 1)]
+        try:
+            take_items(report)
+        finally:
+            waiting.clear()
+            for each in helping:
+                each.result()
+    if failures:
+        raise failures[min(failures)]  # As one thread would have.
+    report()
+    return [outcomes[index] for index in range(len(work))]
+
+
+def _first_of(waiting: deque[int]) -> int | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+@cache
+def _helpers() -> ThreadPoolExecutor:
+    """Threads start when none is idle, and are kept: a new one takes milliseconds to find a core of its own."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_helpers.cache_clear)
+    return ThreadPoolExecutor(MOST_THREADS, "wellpowered")

@@ -26,6 +26,7 @@ from wellpowered.data.matrix.labelled import ByCell
 from wellpowered.data.names import Names
 
 
+@serial_blas()
 def fit(
     values: Container,
     *,
@@ -163,15 +164,14 @@ def fit(
     given = read_anchors(table, features, anchors, markers, labels, phases, angles)
     candidates = _candidates(data.scaling.nuisance, factors, len(features))
     settings = Settings(basis, candidates, starts, iterations, tolerance, classes, stochastic, given.held)
-    with serial_blas():
-        resting = find_resting(data) if given.angles is None and not stochastic else None
-        chances = None if resting is None else resting.chances(data.values, known)
-        cycling = slice(None) if chances is None else chances <= 0.5
-        found = search(data.values[cycling], known[cycling], given.angles, settings, rng, threads, progress)
-        model, arcs, orientation = orient(found.best.model, given, features, data.values, known)
-        blocks = split(data.values, known)
-        cells = cell_table(model, blocks, table.cells, level, arcs, min(threads, len(blocks)))
-        runs, traces, run_features = start_tables(found, model, features)
+    resting = find_resting(data) if given.angles is None and not stochastic else None
+    chances = None if resting is None else resting.chances(data.values, known)
+    cycling = slice(None) if chances is None else chances <= 0.5
+    found = search(data.values[cycling], known[cycling], given.angles, settings, rng, threads, progress)
+    model, arcs, orientation = orient(found.best.model, given, features, data.values, known)
+    blocks = split(data.values, known)
+    cells = cell_table(model, blocks, table.cells, level, arcs, min(threads, len(blocks)))
+    runs, traces, run_features = start_tables(found, model, features)
 
     notes += data.notes
     fitted = np.arange(len(cells))[cycling]

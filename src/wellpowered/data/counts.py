@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from wellpowered.core.errors import WellpoweredError, check_choice, check_limit, listing, plural
-from wellpowered.core.threads import thread_map
+from wellpowered.core.threads import serial_blas, thread_map
 from wellpowered.data.bulk.copies import refuse_copies
 from wellpowered.data.bulk.corrected import method_in, without_mark
 from wellpowered.data.bulk.identity import NUMBERED_ID_KEYS, Column, as_symbols, choose_ids
@@ -85,6 +85,7 @@ class Counts:
         return table.T if self.samples_in_rows else table
 
 
+@serial_blas()
 def check_counts(
     counts: Container,
     samples: TableLike | None = None,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from wellpowered.core.errors import WellpoweredError, check_choice, check_number, listing
 from wellpowered.core.results import with_checks
-from wellpowered.core.threads import resolve_threads
+from wellpowered.core.threads import resolve_threads, serial_blas
 from wellpowered.data.contrasts import Comparison, Levels, resolve
 from wellpowered.data.design import Design, build_design
 from wellpowered.de.cautions import judge_factors_along, judge_hidden, judge_test, notes_on_filter, notes_on_shift
@@ -27,6 +27,7 @@ HYPOTHESES = {
 }
 
 
+@serial_blas()
 def test(
     fit: Fit,
     contrast: Comparison | None = None,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wellpowered.core.errors import WellpoweredError, check_choice, check_count, check_number, listing, plural
-from wellpowered.core.threads import Progress, resolve_threads
+from wellpowered.core.threads import Progress, resolve_threads, serial_blas
 from wellpowered.counts.normalise import SizeFactors, normalise
 from wellpowered.counts.size_factors import failed_libraries
 from wellpowered.data.counts import check_counts
@@ -24,6 +24,7 @@ from wellpowered.de.result import Fit
 FEWEST_FOR_HIDDEN = 100
 
 
+@serial_blas()
 def fit(
     counts: Container,
     samples: TableLike | None = None,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellpowered.core.threads import Progress, blocks, serial_blas, thread_map
+from wellpowered.core.threads import Progress, blocks, thread_map
 from wellpowered.data.matrix.pieces import Matrix
 from wellpowered.markers.kernels import columns
 from wellpowered.markers.kernels.fields import COLUMNS, DETECTED, SCORE, TOTAL, VARIANCE
@@ -28,14 +28,12 @@ def rank_matrix(matrix: Matrix, entries: list[np.ndarray], test: Test, progress:
     rows = tested * genes + len(comparison.skipped)
     # Spare rows make the last slot, or the skipped groups, part of one contiguous array of fields.
     storage = np.empty((len(COLUMNS), tested + max(1, -(-len(comparison.skipped) // genes)), genes))
-    with serial_blas():  # Once, and not for each of the many small pools.
-        matrix.fill(partial(tally, test), entries, storage, progress)
+    matrix.fill(partial(tally, test), entries, storage, progress)
 
     law, converged = columns.STUDENT if test.method in T_TESTS else columns.NORMAL, True
     if test.method == "logreg":
         law = columns.NO_LAW
-        with serial_blas():
-            storage[SCORE, :tested], converged = fit_weights(matrix, test)
+        storage[SCORE, :tested], converged = fit_weights(matrix, test)
     elif test.accurate:
         law = columns.SHUFFLED
     elif law == columns.NORMAL and not test.tie_correct:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from wellpowered.core.errors import WellpoweredError, check_choice, check_count, check_limit, check_number, listing
 from wellpowered.core.results import with_checks
-from wellpowered.core.threads import Progress, resolve_threads
+from wellpowered.core.threads import Progress, resolve_threads, serial_blas
 from wellpowered.data.matrix.containers import Container, open_cells
 from wellpowered.data.matrix.labelled import ByCell
 from wellpowered.data.matrix.survey import survey
@@ -23,6 +23,7 @@ from wellpowered.markers.table import Filters, add_aliases, adjust_pvalues, buil
 MOST_ROWS = 300_000_000
 
 
+@serial_blas()
 def rank(
     data: Container,
     groupby: ByCell,

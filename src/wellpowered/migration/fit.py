@@ -10,7 +10,7 @@ from scipy import sparse
 
 from wellpowered.core.errors import WellpoweredError, check_choice, check_count, check_number
 from wellpowered.core.random import Seed
-from wellpowered.core.threads import Progress
+from wellpowered.core.threads import Progress, serial_blas
 from wellpowered.data.tables import TableLike
 from wellpowered.migration.posterior import tables
 from wellpowered.migration.posterior.summaries import Interval, by_quantity
@@ -28,6 +28,7 @@ from wellpowered.migration.table.treatments import Treatment, factor_codes, fact
 from wellpowered.stats.multitest import benjamini_hochberg
 
 
+@serial_blas()
 def fit(
     speeds: TableLike,
     control: Treatment | None = None,

@@ -80,6 +80,7 @@ def _judge(setup: Setup, method: str) -> Iterator[Check]:
     yield Check("use", "note", ADVICE)
 
 
+@serial_blas()
 def correct(
     counts: Container,
     samples: TableLike | None = None,
@@ -135,20 +136,19 @@ def correct(
     if method == "combat-seq":
         return _by_combat_seq(data, setup, names, notes, threads)
     values, typical, adjusted = data.values, None, np.ones(len(data.genes), bool)
-    with serial_blas():
-        if data.are_counts:
-            size_factors = depths(values, notes)
-            values, typical = log_counts(values, size_factors), typical_sample(values, size_factors)
-            notes.append("The input is counts, so the output is corrected log2(count / size factor + 1).")
-        if method == "linear":
-            parameters = {"coefficients": fit_linear(values, unwanted := setup.unwanted, setup.protected)}
-            values = remove_linear(values, parameters["coefficients"], unwanted)
-        else:
-            _, codes, levels = setup.joint
-            fixed = None if reference is None else levels.index(require_name(reference, levels, "batch"))
-            fit = fit_combat(values, codes, setup.protected, Variant(parametric, mean_only, fixed), threads)
-            values = remove_combat(values, fit, codes, setup.protected, threads)
-            parameters, adjusted = fit._asdict(), fit.adjusted
+    if data.are_counts:
+        size_factors = depths(values, notes)
+        values, typical = log_counts(values, size_factors), typical_sample(values, size_factors)
+        notes.append("The input is counts, so the output is corrected log2(count / size factor + 1).")
+    if method == "linear":
+        parameters = {"coefficients": fit_linear(values, unwanted := setup.unwanted, setup.protected)}
+        values = remove_linear(values, parameters["coefficients"], unwanted)
+    else:
+        _, codes, levels = setup.joint
+        fixed = None if reference is None else levels.index(require_name(reference, levels, "batch"))
+        fit = fit_combat(values, codes, setup.protected, Variant(parametric, mean_only, fixed), threads)
+        values = remove_combat(values, fit, codes, setup.protected, threads)
+        parameters, adjusted = fit._asdict(), fit.adjusted
     genes = _statuses(data, (~adjusted).view(np.int8), ("ok", "constant within a batch"))
     used = [require_name(name, data.sheet.columns, "column") for name in (*names, *numbers)]
     sheet = data.sheet[list(dict.fromkeys([*used, *kept_columns(setup.keep, data.sheet)]))]
@@ -211,8 +211,7 @@ def _by_combat_seq(data: Counts, setup: Setup, batch: list[str], notes: list[str
     if not data.is_whole:
         notes.append("Fractional counts were rounded.")
     whole = data.values if data.is_whole else np.rint(data.values)
-    with serial_blas():
-        values, codes = combat_seq(whole, setup.joint.codes, setup.protected, threads)
+    values, codes = combat_seq(whole, setup.joint.codes, setup.protected, threads)
     corrected, genes = _marked(data, values, "combat-seq"), _statuses(data, codes, STATUSES)
     return Correction(
         corrected, genes, data.sheet, "combat-seq", "counts", batch, [], setup.keep.formula, None, notes=tuple(notes)

@@ -75,9 +75,8 @@ def fit_by_reference(
     if panel.spill is not None:
         notes.append("Took out strong factors that the cycle's genes share with the panel's other genes.")
     coding, known = learn_codings(table, covariates, np.ones((len(table.cells), 0)), notes)
-    with serial_blas():
-        guide, refined = learn(panel, matched, known, threads, all_phases=all_phases)
-        cells = place_cells(guide, panel, known, matched.arcs, level, threads)
+    guide, refined = learn(panel, matched, known, threads, all_phases=all_phases)
+    cells = place_cells(guide, panel, known, matched.arcs, level, threads)
 
     placed = cells["angle"].notna().to_numpy()
     cycling = placed & (cells["p_G0"] < 0.5).to_numpy()

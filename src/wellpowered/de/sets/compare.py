@@ -9,7 +9,7 @@ from scipy import sparse
 from wellpowered.core.checks import Check, quiet
 from wellpowered.core.errors import WellpoweredError, check_count, check_number, plural
 from wellpowered.core.results import with_checks
-from wellpowered.core.threads import resolve_threads
+from wellpowered.core.threads import resolve_threads, serial_blas
 from wellpowered.data.contrasts import Comparison, Levels
 from wellpowered.data.tables import TableLike
 from wellpowered.de.compare import test
@@ -67,6 +67,7 @@ def gene_sets(
     )
 
 
+@serial_blas()
 def compare_sets(
     fit: Fit,
     members: Members,
