@@ -189,7 +189,7 @@ def check_options(options: Mapping[str, object], *functions: Callable[..., objec
 
 
 def _keywords(function: Callable[..., object]) -> list[str]:
-    return [name for name in inspect.getfullargspec(function).kwonlyargs if name != "layer"]
+    return [name for name in inspect.getfullargspec(inspect.unwrap(function)).kwonlyargs if name != "layer"]
 
 
 def _sheet(bulk: Pseudobulk, given: TableLike | None) -> tuple[pd.DataFrame, list[str]]:
