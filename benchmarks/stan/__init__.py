@@ -10,20 +10,21 @@ from benchmarks.harness import CACHE, HERE, rscript, scratch
 
 def prepare(speeds, *, by_cell, iterations=1000):
     """Write the data. Returns a function that runs a chain and gives its CPU seconds and draws."""
-    from wellpowered.migration.sampler.wells import log_mean_speed
+    from wellpowered.migration.sampler.wells import log_mean_speed, sum_wells
     from wellpowered.migration.screen import read_screen
 
     screen = read_screen(speeds, None, None)
-    layout, sums = screen.layout, screen.sums
+    layout = screen.layout
+    sums = sum_wells(screen.cell_well, screen.values, layout.plate.size)
     treated = layout.group_treatment > 0
     data = {
         "by_cell": int(by_cell),
-        "N": screen.speed.size,
+        "N": screen.values.size,
         "W": layout.plate.size,
         "G": treated.sum(),
         "T": layout.treatments - 1,
         "P": layout.plates,
-        "v": screen.speed,
+        "v": screen.values,
         "cell_well": screen.cell_well + 1,
         "n": sums.moving,
         "sum_v": sums.moving * np.exp(sums.log_mean),

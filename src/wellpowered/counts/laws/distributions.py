@@ -61,10 +61,12 @@ class ZeroInflatedNB:
         values = np.asarray(counts, np.float64)
         possible = (values >= 0) & (values == np.floor(values)) & np.isfinite(values)
         whole, parameters = np.where(possible, values, 0), (self.mu, self.dispersion, self.zero_inflation)
-        if not any(map(np.ndim, parameters)) and (largest := whole.max(initial=0)) < whole.size:
-            logs = self._logpmf(np.arange(largest + 1))[whole.astype(np.intp)]  # Each distinct count, once.
-        else:
+        if any(map(np.ndim, parameters)) or (listed := whole.size // 8) < 2:
             logs = self._logpmf(whole)
+        else:  # Small counts repeat, so each is worked out once.
+            logs = self._logpmf(np.arange(listed + 1.0))[np.minimum(whole, listed).astype(np.intp)]
+            is_large = whole > listed
+            logs[is_large] = self._logpmf(whole[is_large])
         return (logs if possible.all() else np.where(np.isnan(values), np.nan, np.where(possible, logs, -np.inf)))[()]
 
     def _logpmf(self, whole: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from scipy import special
 from wellpowered.de.engines.summaries import Answer, Hypothesis, test_rows
 from wellpowered.stats.least_squares import basis, estimator, residuals, squares
 from wellpowered.stats.mixed.reml import ROUNDING
+from wellpowered.stats.skew import lopsidedness, tail_stretch
 
 ADDED_CELLS = 0.5
 #: With more cells expected than this, the log of their number is unbiased. The sum over counts goes far past it.
@@ -14,7 +15,6 @@ MANY_CELLS, LONGEST_SUM = 20, 60
 LEFT_OVER = 0.5
 #: The far tail belongs to the most skewed types, not to the mean one. Set on real studies with 2 to 5 in one group.
 SKEW_MARGIN = 1.5
-FAR_TAIL = 5.0  # Past this t, the allowance for skewness grows no more.
 LEAST_SHOWN = 0.5  # samples' worth of skewness in the residuals; those of pairs show none
 
 
@@ -37,23 +37,17 @@ def log_odds(shares: np.ndarray, cells: np.ndarray | None) -> np.ndarray:
 
 
 def test_shares(shares: np.ndarray, cells: np.ndarray | None, hypothesis: Hypothesis) -> Answer:
-    """Moderated tests of the log odds. Where one side has few samples, skewed values give a statistic one long tail.
-
-    By Cornish and Fisher, a skewness k stretches the quantile t by k t / 6. The short tail is left as it is.
-    """
+    """Moderated tests of the log odds, which allow for their skewness."""
     values = log_odds(shares, cells)
-    (effect, joint), skewness = test_rows(values, hypothesis, moderated=True), _skewness(values, hypothesis.matrix)
-
-    def stretch(directions: np.ndarray, size: np.ndarray) -> np.ndarray:
-        """Of a statistic of this size, which weighs the samples along each row of `directions`."""
-        lopsided = (directions**3).sum(axis=1) / np.maximum(squares(directions), 1e-100) ** 1.5
-        return 1 + np.maximum(SKEW_MARGIN * skewness * lopsided * np.minimum(size, FAR_TAIL) / 6, 0)
-
-    reader, t = estimator(hypothesis.matrix) @ hypothesis.weights, effect.estimate / effect.standard_error
-    effect = effect._replace(standard_error=effect.standard_error * stretch(np.outer(t, reader), np.abs(t)))
+    effect, joint = test_rows(values, hypothesis, moderated=True)
+    skewness = SKEW_MARGIN * _skewness(values, hypothesis.matrix)
+    reader = estimator(hypothesis.matrix) @ hypothesis.weights
+    stretch = tail_stretch(skewness * lopsidedness(reader), effect.estimate / effect.standard_error)
+    effect = effect._replace(standard_error=effect.standard_error * stretch)
     if joint is not None:
         tested, size = hypothesis.spaces()[1], np.sqrt(joint.numerator_df * joint.stat)
-        joint = joint._replace(stat=joint.stat / stretch(values @ tested @ tested.T, size) ** 2)
+        stretch = tail_stretch(skewness * lopsidedness(values @ tested @ tested.T), size)
+        joint = joint._replace(stat=joint.stat / stretch**2)
     return Answer(effect, joint)
 
 

@@ -8,9 +8,10 @@ from wellpowered.de.engines.calibrated.linear import Linearisation
 from wellpowered.de.engines.calibrated.means import over_blocks
 from wellpowered.de.engines.calibrated.variances import Spread, moderate, spread_of
 from wellpowered.stats.least_squares import basis
+from wellpowered.stats.skew import lopsidedness, tail_stretch
 
 #: Few samples understate a skewness, and the far tail belongs to the most skewed genes. Set on real 3 v 9 studies.
-SKEW_MARGIN, FAR_TAIL = 2.5, 5.0
+SKEW_MARGIN = 2.5
 
 
 class Score(NamedTuple):
@@ -47,9 +48,10 @@ def contrast_score(how: Linearisation, reader: np.ndarray) -> Score:
 
 
 def allowing_for_skew(how: Linearisation, reader: np.ndarray, score: Score) -> Score:
-    if abs(lopsided := _lopsidedness(reader)) < 1e-6:
+    if abs(lopsided := lopsidedness(reader)) < 1e-6:
         return score
-    return score._replace(error=score.error * _tail_allowance(how, lopsided, score.estimate / score.error))
+    stretch = tail_stretch(SKEW_MARGIN * lopsided * how.skewness(), score.estimate / score.error)
+    return score._replace(error=score.error * stretch)
 
 
 def joint_score(how: Linearisation, reduced: np.ndarray) -> Joint:
@@ -63,24 +65,11 @@ def joint_score(how: Linearisation, reduced: np.ndarray) -> Joint:
     def work(rows: slice) -> tuple[np.ndarray, ...]:
         block = how.block(rows)
         _, gain, gained, left = how.squares(block)
-        return gained, _lopsidedness(gain), *spread_of(how, block, left, np.broadcast_to(pulls, left.shape))
+        return gained, lopsidedness(gain), *spread_of(how, block, left, np.broadcast_to(pulls, left.shape))
 
     gained, lopsided, *spread = over_blocks(work, how.fit.shape, how.threads)
     moderated = moderate(how, Spread(*spread))
     # The root of this is the t statistic of the contrast that suits the gene best.
     squared = gained / moderated.variances
-    return Joint(squared / terms / _tail_allowance(how, lopsided, np.sqrt(squared)) ** 2, moderated.df)
-
-
-def _lopsidedness(weights: np.ndarray) -> np.ndarray:
-    """The skewness of a weighted sum of like values, over that of one value."""
-    squared = weights * weights
-    return np.einsum("...j,...j", squared, weights) / (np.einsum("...j->...", squared) ** 1.5 + 1e-300)
-
-
-def _tail_allowance(how: Linearisation, lopsided: np.ndarray, stat: np.ndarray) -> np.ndarray:
-    """A factor on the errors. Where one side has few samples, skewed values give the statistic one long tail.
-
-    By Cornish and Fisher, a skewness k stretches the quantile t by k t / 6. The short tail is left as it is.
-    """
-    return 1 + np.maximum(SKEW_MARGIN * lopsided * how.skewness() * stat.clip(-FAR_TAIL, FAR_TAIL) / 6, 0)
+    stretch = tail_stretch(SKEW_MARGIN * lopsided * how.skewness(), np.sqrt(squared))
+    return Joint(squared / terms / stretch**2, moderated.df)
