@@ -197,6 +197,8 @@ def test_transcripts_are_summed_with_average_lengths(tx2gene, write):
     np.testing.assert_allclose(read.lengths, [[200, 400, 800], [200, 800, 1], [20, 20, 20]])
     with pytest.raises(WellpoweredError, match="--tx2gene"):
         wp.io.read_counts(folder)
+    with pytest.raises(WellpoweredError, match="needs two columns"):
+        wp.io.read_counts(folder, tx2gene=write("t1,G\n,t2,G\n"))
     with pytest.raises(WellpoweredError, match="lacks 5 transcripts"):
         wp.io.read_counts(folder, tx2gene=write("x\tG\ny\tG\n"))
 

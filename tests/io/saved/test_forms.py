@@ -92,17 +92,19 @@ def test_every_version_of_a_kind_has_a_saved_file(kind, saved_fields):
     assert all((kind, old) in saved_fields for old in range(1, form.version)), f"Restore the old files of {kind}."
 
 
-def assert_members_equal(table, name, archive):
+def assert_members_equal(table, name, archive, *, any_text=False):
     if name.endswith(".npy"):
         np.testing.assert_array_equal(np.asarray(table), np.load(BytesIO(archive.read(name))), strict=True)
     else:
         saved = pd.read_parquet(BytesIO(archive.read(name)))
+        if any_text:
+            table, saved = table.astype(object), saved.astype(object)
         pd.testing.assert_frame_equal(
             table.reset_index(drop=True).set_axis(saved.columns, axis=1), saved, check_exact=True
         )
 
 
-def assert_holds(value, node, archive):
+def assert_holds(value, node, archive, *, in_anndata=False):
     """Compare a loaded value with the file's own entry for it, without the package's decoder."""
     if not isinstance(node, list | dict):
         assert type(value) is type(node)
@@ -135,7 +137,8 @@ def assert_holds(value, node, archive):
         case "labels":
             held = value.tolist(), value.name
         case "index":
-            assert_members_equal(value.to_frame(index=False), parts[0], archive)
+            # AnnData chooses the type of text for the names of cells and genes, by its version.
+            assert_members_equal(value.to_frame(index=False), parts[0], archive, any_text=in_anndata)
             held = parts[0], list(value.names)
         case "series":
             held = value.to_frame(0), value.name
@@ -148,7 +151,7 @@ def assert_holds(value, node, archive):
             layers = {name: layer for name, layer in value.layers.items() if name is not None}
             held = value.X, value.obs, value.var, layers, dict(value.obsm), dict(value.uns)
     for item, part in zip(held, parts, strict=True):
-        assert_holds(item, part, archive)
+        assert_holds(item, part, archive, in_anndata=in_anndata or tag == "anndata")
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.relative_to(HERE).as_posix())

@@ -117,12 +117,13 @@ def _from_gtf(path: Path, data: bytes) -> _Links:
 
 def _from_table(transcripts: np.ndarray, path: Path, data: bytes) -> _Links:
     table = open_table(path, (*_TRANSCRIPT_KEYS, *GENE_ID_KEYS), data=data)
-    used = [position for position in table.used if not table.holds_row_numbers(position)]
-    if len(used) < 2:
-        raise WellpoweredError(f"{path} needs two columns: the transcript, then its gene.")
     sources, ids, names = (table.called(*keys) for keys in (_TRANSCRIPT_KEYS, GENE_ID_KEYS, GENE_NAME_KEYS))
+    used = [position for position in table.used if not table.holds_row_numbers(position)]
     if not (sources or ids or names):  # The first row may be data; as a header it matches no transcript.
         table = open_table(path, header=False, data=data)
+        used = [position for position in used if position in table.used]
+    if len(used) < 2:
+        raise WellpoweredError(f"{path} needs two columns: the transcript, then its gene.")
     source = _transcript_column(
         table, sources or [each for each in used if each not in (*ids, *names)] or used, transcripts
     )
