@@ -58,7 +58,7 @@ def test_the_warm_ups_reach_every_kernel():
 def test_the_second_process_leaves_the_first_kernels_to_the_first():
     reached = reached_by(*set().union(*processes.BESIDE.values()))
     kernels = {".".join(name.split(".")[-2:]) for name, _ in reached}
-    assert {"dispersion_kernels.cox_reid", "dealing._deal", "columns._arrange"} <= kernels
+    assert {"scoring.score", "dealing._deal", "columns._arrange"} <= kernels
     assert not {"kernels.maximise", "entries._load", "ranksums._score"} & kernels
     assert not any(".migration." in name for name, _ in reached)
     assert reached <= reached_by(*command.PARTS)
@@ -87,7 +87,7 @@ def test_compile_refuses_where_nothing_can_be_kept(setting, message):
     assert done.returncode == 2 and message in done.stderr
 
 
-@pytest.mark.parametrize(("threads", "started"), [(1, []), (2, [("dispersions", "quantiles")])])
+@pytest.mark.parametrize(("threads", "started"), [(1, []), (2, [("quantiles",)])])
 def test_a_first_run_shares_its_compiling_once_where_there_are_cores(monkeypatch, capsys, threads, started):
     events = []
 

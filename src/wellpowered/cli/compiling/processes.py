@@ -10,12 +10,12 @@ from wellpowered.cli.terminal import say
 
 #: These warm-ups run beside a first analysis, by command or else by its group, in the order that it needs them.
 BESIDE = {
-    "counts": ("dispersions", "zeros", "leverages"),
-    "de": ("dispersions", "leverages"),
-    "power": ("dispersions", "leverages"),
-    "batch": ("dispersions", "leverages"),
-    "batch correct": ("dispersions", "quantiles"),
-    "batch compare": ("dispersions", "leverages", "quantiles"),
+    "counts": ("zeros", "leverages"),
+    "de": ("scoring", "leverages"),
+    "power": ("scoring", "leverages"),
+    "batch": ("scoring", "leverages"),
+    "batch correct": ("quantiles",),
+    "batch compare": ("scoring", "leverages", "quantiles"),
     "markers": ("ranked_rows",),
     "migration fit": ("diagnostics",),
 }

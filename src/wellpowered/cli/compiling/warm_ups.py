@@ -89,10 +89,10 @@ def counts() -> None:
 # These reach the last kernels of an analysis without the first, which another process is compiling.
 
 
-def dispersions() -> None:
-    from wellpowered.counts.glm.dispersion import Likelihood
+def scoring() -> None:
+    from wellpowered.de.engines.deseq2.coefficients import scoring_fails
 
-    Likelihood(COUNTS, ONE_GROUP, COUNTS + 1).table(np.arange(len(COUNTS)), np.zeros(len(COUNTS)))
+    scoring_fails(COUNTS, ONE_GROUP, np.zeros(len(ONE_GROUP)), np.ones(len(COUNTS)), np.ones(len(COUNTS), bool))
 
 
 def leverages() -> None:
@@ -139,7 +139,7 @@ def ranked_rows() -> None:
 
 
 WHOLE = (markers, pseudobulk, migration, cycle, counts)
-LAST = (dispersions, leverages, zeros, quantiles, diagnostics, ranked_rows)
+LAST = (scoring, leverages, zeros, quantiles, diagnostics, ranked_rows)
 WARM_UPS: dict[str, Callable[[], None]] = {each.__name__: each for each in (*WHOLE, *LAST)}
 
 
