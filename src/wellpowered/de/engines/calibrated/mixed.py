@@ -27,32 +27,28 @@ WEIGHT_STEP = 0.15
 CLASS_EDGES, FEWEST_IN_CLASS = (2.0, 20.0), 200
 
 
-def mixed_effect(
-    how: Linearisation, weights: np.ndarray, subjects: np.ndarray, threads: int | None
-) -> tuple[Effect, np.ndarray]:
+def mixed_effect(how: Linearisation, weights: np.ndarray, subjects: np.ndarray) -> tuple[Effect, np.ndarray]:
     """The contrast, and what its estimate would be if each count were just its fitted mean."""
-    values, noiseless, counting = _values(how, estimator(how.fit.matrix) @ weights[:, None], threads)
-    estimate, error, df = _by_class(how, values, subjects, threads, lambda mixed: mixed.effect(weights, threads))
+    values, noiseless, counting = _values(how, estimator(how.fit.matrix) @ weights[:, None])
+    estimate, error, df = _by_class(how, values, subjects, lambda mixed: mixed.effect(weights, how.threads))
     return Effect(estimate, np.maximum(error, counting[:, 0]), df), noiseless[:, 0]
 
 
-def mixed_joint(
-    how: Linearisation, reduced: np.ndarray, subjects: np.ndarray, threads: int | None
-) -> tuple[np.ndarray, np.ndarray]:
+def mixed_joint(how: Linearisation, reduced: np.ndarray, subjects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The F statistics, and their denominators' degrees of freedom."""
     readers = basis(reduced, how.fit.matrix)[:, how.null.rank :]
 
     def ask(mixed: RepeatedFit) -> tuple[np.ndarray, ...]:
-        found = mixed.against(reduced, threads)
-        errors = (mixed.effect(weights, threads).standard_error for weights in readers.T @ how.fit.matrix)
+        found = mixed.against(reduced, how.threads)
+        errors = (mixed.effect(weights, how.threads).standard_error for weights in readers.T @ how.fit.matrix)
         return found.stat, found.df, *errors
 
-    values, _, counting = _values(how, readers, threads)
-    stat, df, *errors = _by_class(how, values, subjects, threads, ask)
+    values, _, counting = _values(how, readers)
+    stat, df, *errors = _by_class(how, values, subjects, ask)
     return stat / (np.maximum(counting.T / errors, 1) ** 2).mean(axis=0), df
 
 
-def _values(how: Linearisation, readers: np.ndarray, threads: int | None) -> list[np.ndarray]:
+def _values(how: Linearisation, readers: np.ndarray) -> list[np.ndarray]:
     """The values; and for each contrast, `values @ reader`, what the fitted means would give and its counting error."""
 
     def work(rows: slice) -> tuple[np.ndarray, ...]:
@@ -62,14 +58,13 @@ def _values(how: Linearisation, readers: np.ndarray, threads: int | None) -> lis
         counting = np.column_stack([how.full.variance(reader, precisions) for reader in readers.T])
         return block.errors * damping, (block.noiseless * damping) @ readers, np.sqrt(np.abs(counting))
 
-    return over_blocks(work, how.fit.shape, threads)
+    return over_blocks(work, how.fit.shape, how.threads)
 
 
 def _by_class(
     how: Linearisation,
     values: np.ndarray,
     subjects: np.ndarray,
-    threads: int | None,
     ask: Callable[[RepeatedFit], tuple[np.ndarray, ...]],
 ) -> np.ndarray:
     """What `ask` finds, as rows. Each class of genes has its own weights, as weak ones follow depth more."""
@@ -77,7 +72,7 @@ def _by_class(
     for rows in classes:
         own = values[rows]
         weights = sample_weights(own[:: -(-len(own) // MOST_PILOT_GENES)], how.null.basis, how.full.basis, subjects)
-        parts.append(ask(fit_repeated(own, fit.matrix, subjects, np.log(fit.base_mean[rows]), threads, weights)))
+        parts.append(ask(fit_repeated(own, fit.matrix, subjects, np.log(fit.base_mean[rows]), how.threads, weights)))
     found = np.empty((len(parts[0]), len(values)))
     found[:, np.concatenate(classes)] = np.hstack(parts)
     return found

@@ -55,7 +55,7 @@ def test_contrast(
     if subjects is None:
         score = contrast_score(how, reader)
     else:
-        effect, noiseless = mixed_effect(how, question.weights, subjects, threads)
+        effect, noiseless = mixed_effect(how, question.weights, subjects)
         score = Score(*effect, noiseless)
     plain_error = score.error  # Unlike the allowances below, it knows nothing of the gene's estimate.
     if subjects is None:
@@ -85,7 +85,7 @@ def test_contrast(
         if subjects is None:
             stat, df = joint_score(whole, question.reduced)
         else:
-            stat, df = mixed_joint(whole, question.reduced, subjects, threads)
+            stat, df = mixed_joint(whole, question.reduced, subjects)
         terms = fit.matrix.shape[1] - question.reduced.shape[1]
         if hidden:
             stat = stat / leak / _inflation(fit, stat / leak, terms, df)
