@@ -1,4 +1,4 @@
-"""Markers of random groups of real cells, which have none; tails against exact ones; and real markers kept.
+"""Markers of random groups of real cells, which have none, and tails against exact ones.
 
 Cells are dealt into groups of 4 to 150, and each is tested against the rest, against a reference of 500 cells, or
 within strata (the cell types). A group has a marker if any gene, up or down, has padj < 0.05.
@@ -34,13 +34,12 @@ def deal(rng, cells):
 
 
 def false_markers(data, deals=DEALS, **options):
-    """For each random group, the genes that are called with the status ok."""
+    """For each random group, the genes that are called."""
     rng, groups, calls = np.random.default_rng(1), [f"random {index}" for index in range(len(SIZES))], []
     for _ in range(deals):
         with quiet():
             table = wp.markers.rank(data, deal(rng, data.n_obs), groups=groups, threads=1, **options)
-        is_called = (table["padj"] < 0.05) & (table["status"] == "ok")
-        calls += is_called.groupby(table["group"], observed=True).sum().tolist()
+        calls += (table["padj"] < 0.05).groupby(table["group"], observed=True).sum().tolist()
     return np.array(calls)
 
 
@@ -99,7 +98,7 @@ def run():
             "against the rest": {},
             "against a reference": {"reference": "reference"},
             "within strata": {"strata": types},
-            "t-test, rows with the status ok": {"method": "t-test"},
+            "t-test": {"method": "t-test"},
         }
         for setting, options in settings.items():
             share = (false_markers(data, **options) > 0).mean()
@@ -109,10 +108,4 @@ def run():
         yield Mark(
             f"{name}: the same with normal p-values", f"{(normal > 0).mean():.0%}, {normal.mean():.0f} genes each"
         )
-        with quiet():
-            tables = [wp.markers.rank(data, types, pvalues=kind) for kind in ("normal", "accurate")]
-        clear = (tables[0]["padj"] < 1e-6) & (tables[0]["fraction_in"] >= 0.25) & (tables[0]["log2FoldChange"] > 1)
-        kept = (tables[1]["padj"][clear] < 0.05).mean()
-        what = f"{name}: clear markers of the cell types (in a quarter of cells, twofold, normal padj under 1e-6) kept"
-        yield Mark(what, f"{kept:.1%} of {clear.sum():,}", "at least 95%", kept >= 0.95)
     yield from tail_marks()

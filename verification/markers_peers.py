@@ -15,6 +15,7 @@ from scipy import sparse, stats
 import wellpowered as wp
 from benchmarks.harness import SHARED
 from verification import Agreement, Mark
+from wellpowered.core.checks import quiet
 from wellpowered.core.threads import blocks
 
 rank_sum = partial(stats.mannwhitneyu, use_continuity=False, method="asymptotic")
@@ -81,7 +82,7 @@ def run():
         labelled = data[labels.notna()].copy()
         tables = []
         for method in ("wilcoxon", "t-test"):
-            rank = partial(wp.markers.rank, groupby=groupby, pvalues="normal")
+            rank = quiet()(partial(wp.markers.rank, groupby=groupby, pvalues="normal"))
             pair = [rank(data, method=method, reference=each) for each in (None, labels.iloc[0])]
             tables += pair
             error = np.max([scipy_error(table, dense, labels) for table in pair])

@@ -7,6 +7,7 @@ import numpy as np
 
 from wellpowered.core.threads import Progress, blocks, thread_map
 from wellpowered.data.matrix.pieces import Matrix
+from wellpowered.markers.depth import Detected, depth_ratios
 from wellpowered.markers.kernels import columns
 from wellpowered.markers.kernels.fields import COLUMNS, DETECTED, SCORE, TOTAL, VARIANCE
 from wellpowered.markers.kernels.tally import T_TESTS, Test, tally
@@ -20,9 +21,14 @@ class Ranking(NamedTuple):
     columns: np.ndarray
     genes: np.ndarray
     converged: bool
+    #: How many groups have p-values that allow for their depth.
+    uneven: int
 
 
-def rank_matrix(matrix: Matrix, entries: list[np.ndarray], test: Test, progress: Progress | None) -> Ranking:
+def rank_matrix(
+    matrix: Matrix, entries: list[np.ndarray], test: Test, detected: Detected | None, progress: Progress | None
+) -> Ranking:
+    """`detected` is needed if the tallies do not show depth."""
     comparison = test.comparison
     tested, genes, threads = len(comparison.names), matrix.shape[1], matrix.threads
     rows = tested * genes + len(comparison.skipped)
@@ -34,19 +40,24 @@ def rank_matrix(matrix: Matrix, entries: list[np.ndarray], test: Test, progress:
     if test.method == "logreg":
         law = columns.NO_LAW
         storage[SCORE, :tested], converged = fit_weights(matrix, test)
-    elif test.accurate:
+    elif law == columns.NORMAL and test.accurate:
         law = columns.SHUFFLED
     elif law == columns.NORMAL and not test.tie_correct:
         storage[VARIANCE, :tested] = comparison.untied_variance[:tested, None]
 
     against_rest = comparison.reference is None
     base = storage[DETECTED : TOTAL + 1, 0 if against_rest else tested : tested + 1].sum(axis=1)
+    ratios = np.ones(tested)
+    if test.allows_for_depth:
+        ratios = depth_ratios(
+            detected or Detected(storage[DETECTED, : tested + 1].sum(axis=1), base[DETECTED]), comparison
+        )
     order = np.empty(rows, np.int16 if genes < 2**15 - 1 else np.int32)
     by_group = order[: tested * genes].reshape(tested, genes)
 
     def finish(slots: slice) -> None:
-        columns.finish_groups(storage, slots, law, base, comparison, test.ranked, by_group)
+        columns.finish_groups(storage, slots, law, base, test, ratios, by_group)
 
     share = max(tested // (4 * threads - 3), min(ROWS_A_TASK // genes, -(-tested // threads)), 1)
     thread_map(finish, blocks(tested, share), threads if rows > ROWS_A_TASK // 4 else 1)
-    return Ranking(storage.reshape(len(COLUMNS), -1)[:, :rows], order, converged)
+    return Ranking(storage.reshape(len(COLUMNS), -1)[:, :rows], order, converged, int(np.count_nonzero(ratios != 1)))

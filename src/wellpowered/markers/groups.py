@@ -11,14 +11,12 @@ import numpy as np
 from wellpowered.core.errors import WellpoweredError, listing, plural
 from wellpowered.data.labels import Labels, as_text, require_name
 
-OK, ONE_CELL, NO_OTHERS, NO_SHARED_STRATUM, NEGATIVE_MEAN, UNRELIABLE, UNEVEN_DEPTH = STATUSES = (
+OK, ONE_CELL, NO_OTHERS, NO_SHARED_STRATUM, NEGATIVE_MEAN = STATUSES = (
     "ok",
     "skipped: one cell",
     "skipped: under two other cells",
     "skipped: no stratum with other cells",
     "no fold change: negative mean",
-    "unreliable p-value: genes in too few cells",
-    "unreliable p-value: cells differ in depth",
 )
 
 

@@ -12,8 +12,9 @@ from wellpowered.data.matrix.containers import Container, open_cells
 from wellpowered.data.matrix.labelled import ByCell
 from wellpowered.data.matrix.survey import survey
 from wellpowered.data.names import Names, as_list, as_texts
+from wellpowered.markers.depth import count_detected
 from wellpowered.markers.driver import rank_matrix
-from wellpowered.markers.groups import UNEVEN_DEPTH, UNRELIABLE, compare_groups
+from wellpowered.markers.groups import compare_groups
 from wellpowered.markers.kernels.tally import T_TESTS, Test
 from wellpowered.markers.logistic.fit import check_size
 from wellpowered.markers.scale import ScaleName, resolve_scale
@@ -78,7 +79,8 @@ def rank(
     layer, use_raw
         The name of a layer, "X" (the default) or "raw". `use_raw=True` is the last.
     pvalues
-        Of Wilcoxon's test. "accurate" also holds for rare genes and small groups. "normal" is scanpy's approximation.
+        "accurate" ones also hold for rare genes, small groups, and groups that were sequenced more or less deeply.
+        "normal" gives scanpy's, for Wilcoxon's test and the t-tests alike.
     tie_correct
         False gives scanpy's default: normal p-values, with the variance that ignores ties.
     auc
@@ -122,7 +124,8 @@ def rank(
     if method == "logreg":
         check_size(len(cells.obs), len(names), len(comparison.names))
 
-    matrix = cells.pieces(resolve_threads(threads), small=chosen is not None)
+    counts_depth_apart = chosen is not None or strata is not None
+    matrix = cells.pieces(resolve_threads(threads), small=counts_depth_apart)
     found = survey(matrix, ranked or matrix.is_distributed, _stage(progress, 0, 200))
     if found.broken.size:
         raise WellpoweredError(
@@ -135,16 +138,17 @@ def rank(
     entries, scaled = found.entries, scale_name == "scaled"
     if scaled and any(filters[:3]):
         raise WellpoweredError("Scaled values have no fractions or fold changes to filter by. Use raw or a layer.")
+    accurate = pvalues == "accurate" and method != "logreg" and (bool(tie_correct) or method in T_TESTS)
+    allows_for_depth = accurate and not scaled and found.low >= 0
+    detected = count_detected(matrix, comparison) if allows_for_depth and counts_depth_apart else None
     if chosen is not None:
         entries = [entries[index][columns] for index, _, columns in matrix.split(chosen)] if entries else []
         matrix = matrix.only(chosen)
-    accurate = method == "wilcoxon" and pvalues == "accurate" and bool(tie_correct)
-    test = Test(method, ranked, tie_correct, accurate, penalty, comparison, transform)
-    ranking = rank_matrix(matrix, entries, test, _stage(progress, 200, 1000))
+    test = Test(method, ranked, tie_correct, accurate, allows_for_depth, scaled, penalty, comparison, transform)
+    ranking = rank_matrix(matrix, entries, test, detected, _stage(progress, 200, 1000))
     adjust_pvalues(ranking, len(comparison.names), len(names), adjust, correction)
 
-    doubts = [UNEVEN_DEPTH] * (scale_name in ("counts", "log1p")) + [UNRELIABLE] * (method in T_TESTS)
-    table = build_table(ranking, comparison, names, filters, scaled=scaled, negatives=found.low < 0, doubts=doubts)
+    table = build_table(ranking, comparison, names, filters, scaled=scaled, negatives=found.low < 0)
     add_aliases(table, cells, chosen)
     table.attrs = {
         "groupby": str(groupby) if np.isscalar(groupby) else str(cells.by_cell(groupby, "labels").name or "labels"),
@@ -163,6 +167,7 @@ def rank(
         "cells": int(comparison.sizes.sum()),
         "unlabelled": comparison.unlabelled,
         "smallest_group": int(comparison.sizes[:-1].min()),
+        "uneven_groups": ranking.uneven,
     }
     return with_checks(table, judge(table, ranking.converged), [*cells.notes, *scale_notes, *comparison.notes])
 

@@ -12,11 +12,10 @@ from wellpowered.core.results import settings_of, verdicts_of
 from wellpowered.data.matrix.containers import Container, open_cells
 from wellpowered.data.matrix.labelled import Labelled
 from wellpowered.data.tables import TableLike, as_frame
-from wellpowered.markers.groups import UNEVEN_DEPTH, UNRELIABLE
 
 Method = Literal["wilcoxon", "t-test", "t-test_overestim_var", "logreg"]
 SIGNIFICANCE = 0.05
-RARE, FEW_CELLS, MOSTLY = 0.1, 10, 0.9
+RARE, FEW_CELLS = 0.1, 10
 CAUTIONS = (
     "If these groups are clusters found in the same data, the p-values rank genes but prove nothing: clustering makes"
     " groups that differ, even in noise.",
@@ -71,7 +70,7 @@ def shown_names(rows: pd.DataFrame) -> pd.Series:
 
 
 def called(table: pd.DataFrame) -> pd.Series:
-    """For each group that was tested, how many genes are higher at padj < SIGNIFICANCE, beyond what depth explains."""
+    """For each group that was tested, how many genes are higher at padj < SIGNIFICANCE."""
     groups = table["group"].astype("category").cat
     codes, skipped = groups.codes.to_numpy(), table["group"][table["gene"].isna()]
     counts = np.bincount(codes[_are_higher(table)], minlength=len(groups.categories))
@@ -80,7 +79,7 @@ def called(table: pd.DataFrame) -> pd.Series:
 
 def _are_higher(table: pd.DataFrame) -> np.ndarray:
     rows = np.flatnonzero(table["padj"].to_numpy() < SIGNIFICANCE)
-    return rows[(table["stat"].to_numpy()[rows] > 0) & (table["status"].iloc[rows] != UNEVEN_DEPTH).to_numpy()]
+    return rows[table["stat"].to_numpy()[rows] > 0]
 
 
 def headline(table: pd.DataFrame) -> str:
@@ -110,17 +109,12 @@ def judge(table: pd.DataFrame, converged: bool = True) -> Iterator[Check]:
     if not converged:
         text = "The logistic regression did NOT converge. Raise the penalty, or use logged values."
         yield Check("convergence", "warning", text)
-    yield from _judge_depth(table)
-    is_student = used["method"].startswith("t-test")
-    if doubtful := is_student and ((table["status"] == UNRELIABLE) & (table["padj"] < SIGNIFICANCE)).sum():
-        text = f"For {plural(int(doubtful), 'call')}, genes are in too few cells for a t-test; see the status."
-        yield Check("rare genes", "warning", f"{text} Those p-values may be far too small. Use Wilcoxon's test.")
-    if used["scale"] == "scaled" and is_student:
-        text = "Scaled values hide which genes are rare, and a t-test's p-values for those are far too small."
-        yield Check("rare genes", "warning", f"{text} Use Wilcoxon's test.")
-    if used["method"] != "wilcoxon" or used.get("pvalues") == "accurate":  # Tables of 0.1.0 do not say.
+    if uneven := used.get("uneven_groups"):
+        text = f"In {plural(uneven, 'group')}, cells show more genes than those they are compared with, or fewer."
+        yield Check("depth", "note", f"{text} The p-values allow for that difference in depth; stat does not.")
+    if used["method"] == "logreg" or used.get("pvalues") == "accurate":  # Tables of 0.1.0 do not say.
         return
-    if used["smallest_group"] < FEW_CELLS:
+    if used["method"] == "wilcoxon" and used["smallest_group"] < FEW_CELLS:
         text = f"The smallest group has {plural(used['smallest_group'], 'cell')}, too few for the p-values' normal"
         yield Check("group size", "warning", f"{text} approximation. Use the accurate p-values.")
     calls = _are_higher(table)
@@ -131,16 +125,6 @@ def judge(table: pd.DataFrame, converged: bool = True) -> Iterator[Check]:
             f" only a few cells have a gene, its p-value is far too small. Use the accurate p-values."
         )
         yield Check("rare genes", "warning" if rare > calls.size / 10 else "note", text)
-
-
-def _judge_depth(table: pd.DataFrame) -> Iterator[Check]:
-    calls = table["padj"].to_numpy() < SIGNIFICANCE
-    if doubtful := np.count_nonzero(calls & (table["status"] == UNEVEN_DEPTH).to_numpy()):
-        text = (
-            f"Some groups' cells show more genes than the rest, or fewer. That alone may explain {doubtful:,} of the"
-            f" {np.count_nonzero(calls):,} rows with padj < {SIGNIFICANCE}. Keep those whose status is ok."
-        )
-        yield Check("depth", "warning" if doubtful > MOSTLY * np.count_nonzero(calls) else "note", text)
 
 
 def verdicts(table: pd.DataFrame) -> list[Check]:

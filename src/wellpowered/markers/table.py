@@ -5,17 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from wellpowered.core.threads import blocks
 from wellpowered.data.matrix.labelled import Labelled
-from wellpowered.markers.doubts import from_depth, from_few_cells
 from wellpowered.markers.driver import Ranking
-from wellpowered.markers.groups import NEGATIVE_MEAN, STATUSES, UNEVEN_DEPTH, UNRELIABLE, Comparison
+from wellpowered.markers.groups import NEGATIVE_MEAN, STATUSES, Comparison
 from wellpowered.markers.kernels.fields import COLUMNS, FOLD, FRACTION_IN, FRACTION_OUT, PADJ, PVALUE, STAT
 from wellpowered.stats.multitest import benjamini_hochberg
 
-#: Groups are judged about this many rows at a time, to bound the memory.
-JUDGED_ROWS = 2**16
-DOUBTS = {UNEVEN_DEPTH: from_depth, UNRELIABLE: from_few_cells}
 STATUS_TYPE = pd.CategoricalDtype(STATUSES)
 
 
@@ -37,25 +32,12 @@ def adjust_pvalues(ranking: Ranking, tested: int, genes: int, adjust: str, corre
 
 
 def build_table(
-    ranking: Ranking,
-    comparison: Comparison,
-    genes: pd.Index,
-    filters: Filters,
-    *,
-    scaled: bool,
-    negatives: bool,
-    doubts: list[str],
+    ranking: Ranking, comparison: Comparison, genes: pd.Index, filters: Filters, *, scaled: bool, negatives: bool
 ) -> pd.DataFrame:
-    """`doubts` are the statuses to look for. A later one replaces an earlier."""
     tested, skipped = len(comparison.names), comparison.skipped
     columns, gene_codes, rows = ranking.columns, ranking.genes, tested * len(genes)
     columns[:, rows:], gene_codes[rows:] = np.nan, -1
     status = np.zeros(gene_codes.size, np.int8)
-    for some in blocks(tested, max(JUDGED_ROWS // len(genes), 1)):
-        span = slice(some.start * len(genes), some.stop * len(genes))
-        for reason in doubts:
-            doubtful = DOUBTS[reason](columns[:, span], comparison.sizes[some], comparison.others[some], len(genes))
-            status[span.start + doubtful] = STATUSES.index(reason)
     if scaled:
         columns[[FOLD, FRACTION_IN, FRACTION_OUT]] = np.nan
     elif negatives:

@@ -106,6 +106,13 @@ def _methods(table: pd.DataFrame) -> str:
     text = [PREPARATIONS[used["scale"]], f"Each group was compared with {against} by {method}."]
     if used["strata"] is not None:
         text.append(f"Cells were ranked within each {used['strata']}, and combined as by van Elteren (1960).")
+    if used["method"].startswith("t-test") and used.get("pvalues") == "accurate":
+        text.append("For genes in few cells, p-values were no smaller than with the variance of shuffled labels.")
+    if used.get("uneven_groups"):
+        text.append(
+            "Where groups differed in sequencing depth, as judged by the genes detected a cell, p-values tested for a"
+            " difference beyond that which depth alone could cause."
+        )
     if used["method"] != "logreg":
         how = CORRECTIONS[used["correction"]]
         over = "genes within each group" if used["adjust"] == "within" else "all genes and groups"

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, strategies as st
 from scipy import stats
 
-from wellpowered.markers.kernels.columns import normal_test, student_test
+from wellpowered.markers.kernels.laws import normal_test, student_test
 from wellpowered.markers.kernels.sorting import sort_segments
 
 SHAPES = {

@@ -67,12 +67,17 @@ def test_random_groups_of_real_cells_have_no_markers(real):
     assert np.count_nonzero(false_markers(data, 2)) <= 2
 
 
-def test_a_t_test_says_where_too_few_cells_have_the_gene():
+def test_a_t_test_allows_for_a_gene_in_few_cells():
     rng, inside = np.random.default_rng(1), np.arange(3000) < 300
     rare, common = (rng.random(3000) < 0.01) & ~inside, rng.normal(5, 1, 3000) + inside
-    with pytest.warns(wp.WellpoweredWarning, match="too few cells"):
-        table = ranked(np.column_stack([rare, common]), inside, method="t-test")
-    assert (table["pvalue"] < 1e-5).all() and table["status"].str.startswith("unreliable").tolist() == [True, False]
+    values = np.column_stack([rare, common])
+    table, welch = (
+        ranked(values, inside, method="t-test"),
+        stats.ttest_ind(values[inside], values[~inside], equal_var=False),
+    )
+    assert (welch.pvalue < 1e-5).all()
+    shuffled = stats.chi2_contingency(pd.crosstab(rare, inside), correction=False).pvalue
+    assert_allclose(table["pvalue"], [shuffled, welch.pvalue[1]], rtol=0.01)
 
 
 @pytest.mark.parametrize("reference", [None, "b"])

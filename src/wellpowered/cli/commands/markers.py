@@ -48,7 +48,7 @@ class Ranking:
     strata: Annotated[str | None, Parameter(help="A column of samples or batches to rank within.")] = None
     layer: Annotated[str | None, Parameter(help="Use this layer, or raw, in place of X.")] = None
     use_raw: Annotated[bool, Parameter(help="Use raw in place of X.", alias="--raw", negative=())] = False
-    pvalues: Annotated[Tails, Parameter(help="normal is scanpy's approximation, which fails for rare genes.")] = (
+    pvalues: Annotated[Tails, Parameter(help="normal gives scanpy's, which fail for rare genes and uneven depths.")] = (
         "accurate"
     )
     tie_correct: Annotated[bool, Parameter(help="--no-tie-correct gives scanpy's default.")] = True

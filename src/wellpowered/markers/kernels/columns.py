@@ -6,12 +6,13 @@ import numpy as np
 
 from wellpowered.core.jit import kernel
 from wellpowered.core.threads import blocks
-from wellpowered.markers.groups import Comparison
 from wellpowered.markers.kernels import fields as at
+from wellpowered.markers.kernels.allowance import depth_pvalues, is_from_few_cells
+from wellpowered.markers.kernels.laws import normal_pvalues, normal_test, student_test
 from wellpowered.markers.kernels.sorting import ONE, sort_segments
 from wellpowered.markers.kernels.tails.choice import SMALLEST_Z
+from wellpowered.markers.kernels.tally import Test
 from wellpowered.stats.special import log
-from wellpowered.stats.tails import normal_tails, student_tails
 
 #: The law of the statistic.
 NORMAL, SHUFFLED, STUDENT, NO_LAW = range(4)
@@ -20,9 +21,13 @@ BATCH = 2**13
 
 
 def finish_groups(
-    fields: np.ndarray, slots: slice, law: int, base: np.ndarray, comparison: Comparison, ranked: bool, out: np.ndarray
+    fields: np.ndarray, slots: slice, law: int, base: np.ndarray, test: Test, ratios: np.ndarray, out: np.ndarray
 ) -> None:
-    """`base` is the tallies of the reference, or of all cells. `out` (slot, place) gets the order of the genes."""
+    """`base` is the tallies of the reference, or of all cells. `out` (slot, place) gets the order of the genes.
+
+    `ratios` are those of each group's depth to that of the others.
+    """
+    comparison = test.comparison
     genes, own = fields.shape[2], float(comparison.reference is None)
     factors, at_once = genes / np.arange(genes, 0, -1), max(BATCH // genes, 1)
     space = np.empty(len(at.COLUMNS) * at_once * genes)
@@ -33,7 +38,7 @@ def finish_groups(
         described = rows[at.FRACTION_IN], rows[at.FRACTION_OUT], rows[at.FOLD]
         _describe(tallies[at.DETECTED], tallies[at.TOTAL], base[at.DETECTED], base[at.TOTAL], *sides, *described)
         auc = rows[at.AUC]
-        np.divide(tallies[at.EXCESS] if ranked else np.nan, comparison.strata.pairs[batch, None], out=auc)
+        np.divide(tallies[at.EXCESS] if test.ranked else np.nan, comparison.strata.pairs[batch, None], out=auc)
         auc += 0.5
 
         stat, pvalue = rows[at.STAT].ravel(), rows[at.PVALUE].ravel()
@@ -43,13 +48,26 @@ def finish_groups(
             stat[:], pvalue[:] = tallies[at.SCORE].ravel(), np.nan
         if law == STUDENT:
             student_test(stat, tallies[at.FREEDOM].ravel())
+        strength, ends = np.abs(stat), np.arange(0, stat.size + 1, genes)
+        # These rows take their p-values from TAIL. They are the strongest of their group.
+        is_other = strength > {SHUFFLED: SMALLEST_Z, STUDENT: -1.0}.get(law, np.inf)
+        if law == STUDENT and test.accurate:
+            _allow_for_few_cells(tallies, base[at.DETECTED], *sides, test.scaled)
+        for group in np.flatnonzero(ratios[batch] != 1):
+            slot, its = batch.start + group, slice(ends[group], ends[group + 1])
+            cells, rest = comparison.sizes[slot], comparison.others[slot]
+            fraction = (base[at.DETECTED] + (1 - own) * tallies[at.DETECTED, group]) / (cells + rest)
+            score = tallies[at.SHUFFLED_SCORE, group] if law == STUDENT else stat[its]
+            allowed = depth_pvalues(score, fraction, cells, rest, ratios[slot], ranked=law != STUDENT)
+            plain = np.where(is_other[its], tallies[at.TAIL, group], pvalue[its])
+            tallies[at.TAIL, group] = np.maximum(plain, allowed)
+            is_other[its] |= strength[its] > 0
 
         # Sorting backwards puts the first of equal genes last, with the strongest. Normal p-values are then in order.
-        strength, ends = np.abs(stat), np.arange(0, stat.size + 1, genes)
         order = sort_segments(ends.view(np.uint64), strength[::-1].copy())[1]
         order = np.subtract(stat.size - 1, order, out=order).reshape(count, genes)[::-1].ravel()
-        # The other p-values are those of the strongest rows, and get an order of their own.
-        others = np.flatnonzero(strength > {SHUFFLED: SMALLEST_Z, STUDENT: -1.0}.get(law, np.inf))
+        # The other p-values get an order of their own.
+        others = np.flatnonzero(is_other)
         pvalue[others] = tails = tallies[at.TAIL].ravel()[others]
         other_ends = np.searchsorted(others, ends).view(np.uint64)
         others = others[sort_segments(other_ends, tails * 2.0**100 + 1e-300)[1]]  # Zero would crowd the sort.
@@ -58,6 +76,19 @@ def finish_groups(
         else:
             _step_up(pvalue, order, others, other_ends, factors, rows[at.PADJ].ravel())
         _arrange(rows.reshape(-1, stat.size), order, fields, batch.start, out[batch], np.empty(genes, np.uint32))
+
+
+def _allow_for_few_cells(
+    tallies: np.ndarray, in_base: np.ndarray, own: float, sizes: np.ndarray, others: np.ndarray, scaled: bool
+) -> None:
+    """Raise Student's doubtful p-values to those of shuffled labels, whose variance no side can understate."""
+    inside = tallies[at.DETECTED]
+    outside = in_base - own * inside
+    # Scaling hides the zeros, so any gene may be rare.
+    is_doubtful = is_from_few_cells(tallies[at.SCORE], np.minimum(inside, outside) * (not scaled))
+    rows = np.flatnonzero(is_doubtful & (scaled | (inside + outside < (sizes + others)[:, None])))
+    tails = tallies[at.TAIL].ravel()
+    tails[rows] = np.maximum(tails[rows], normal_pvalues(tallies[at.SHUFFLED_SCORE].ravel()[rows]))
 
 
 @kernel(fastmath={"contract"})
@@ -80,21 +111,6 @@ def _describe(
             bottom = 1.0 + 2.0 * there * cells if empty else bottom
             change = log(top / bottom) * 1.4426950408889634
             inside[slot, gene], outside[slot, gene], fold[slot, gene] = here, there, math.nan if wrong_sign else change
-
-
-@kernel(fastmath={"contract"})
-def normal_test(excess: np.ndarray, variance: np.ndarray, stat: np.ndarray, pvalue: np.ndarray) -> None:
-    for row in range(stat.size):
-        stat[row] = excess[row] / math.sqrt(variance[row]) if excess[row] != 0.0 else 0.0
-    for row in range(stat.size):
-        pvalue[row] = normal_tails(stat[row])
-
-
-@kernel(fastmath={"contract"})
-def student_test(stat: np.ndarray, freedom: np.ndarray) -> None:
-    """Replace the degrees of freedom with p-values."""
-    for row in range(stat.size):
-        freedom[row] = student_tails(stat[row], freedom[row])
 
 
 @kernel

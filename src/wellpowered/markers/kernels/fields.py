@@ -12,6 +12,8 @@ MOMENT_FIELDS = 5
 SCORE, FREEDOM = 4, 5
 #: So do p-values that are not the normal ones.
 TAIL = FREEDOM
+#: And the difference of the means over its standard deviation under shuffled labels.
+SHUFFLED_SCORE = 6
 
 COLUMNS = ("stat", "pvalue", "padj", "log2FoldChange", "auc", "fraction_in", "fraction_out")
 STAT, PVALUE, PADJ, FOLD, AUC, FRACTION_IN, FRACTION_OUT = range(len(COLUMNS))

@@ -10,7 +10,17 @@ import numpy as np
 
 from wellpowered.core.jit import kernel
 from wellpowered.data.matrix.layouts import Compressed
-from wellpowered.markers.kernels.fields import DETECTED, FIRST, FREEDOM, MOMENT_FIELDS, ORIGIN, SCORE, SECOND, TOTAL
+from wellpowered.markers.kernels.fields import (
+    DETECTED,
+    FIRST,
+    FREEDOM,
+    MOMENT_FIELDS,
+    ORIGIN,
+    SCORE,
+    SECOND,
+    SHUFFLED_SCORE,
+    TOTAL,
+)
 from wellpowered.markers.kernels.transform import LIBRARY, Transform, take_log, undo_log
 
 TILE = 128
@@ -132,7 +142,7 @@ def _merge(
 def welch(
     fields: np.ndarray, sizes: np.ndarray, against_rest: bool, overestimate: bool, first_gene: int, end_gene: int
 ) -> None:
-    """Turn the moments of up to TILE genes into t and its degrees of freedom."""
+    """Turn the moments of up to TILE genes into t, its degrees of freedom, and the score under shuffled labels."""
     slots, width, everyone = sizes.size, end_gene - first_gene, 0.0
     means, squares = np.empty((slots, width)), np.empty((slots, width))
     for slot in range(slots):
@@ -167,6 +177,7 @@ def welch(
         others = everyone - cells if against_rest else sizes[slots - 1]
         assumed = cells if overestimate else others
         scores, freedoms = fields[SCORE, slot, first_gene:end_gene], fields[FREEDOM, slot, first_gene:end_gene]
+        shuffled, information = fields[SHUFFLED_SCORE, slot, first_gene:end_gene], cells * others / (cells + others)
         for gene in range(width):
             other_mean, other_squares = _merge(
                 earlier_means[gene], earlier_squares[gene], earlier,
@@ -178,6 +189,8 @@ def welch(
             share = own / variance if variance > 0.0 else 1.0
             scores[gene] = gap / math.sqrt(variance) if gap != 0.0 else 0.0
             freedoms[gene] = 1.0 / (share**2 * (1.0 / (cells - 1.0)) + (1.0 - share) ** 2 * (1.0 / (assumed - 1.0)))
+            pooled = (squares[slot, gene] + other_squares + gap * gap * information) * (1.0 / (cells + others - 1.0))
+            shuffled[gene] = gap * math.sqrt(information / pooled) if pooled > 0.0 else 0.0
         if against_rest:
             for gene in range(width):
                 earlier_means[gene], earlier_squares[gene] = _merge(

@@ -28,7 +28,9 @@ class Test(NamedTuple):
     method: str
     ranked: bool  # whether ranks are tallied, for the test or for the AUC
     tie_correct: bool
-    accurate: bool  # whether the rank test's tails are those of shuffled labels
+    accurate: bool  # whether p-values allow for rare genes
+    allows_for_depth: bool
+    scaled: bool
     penalty: float
     comparison: Comparison
     transform: Transform
@@ -47,7 +49,8 @@ def tally(test: Test, matrix: Matrix, entries: list[np.ndarray], fields: np.ndar
 
 def _rank(test: Test, matrix: Matrix, entries: list[np.ndarray], fields: np.ndarray, progress: Progress | None) -> None:
     cells = int(test.comparison.sizes.sum())
-    log_factorials = np.append(0.0, np.log(np.arange(1, cells + 1)).cumsum()) if test.accurate else np.empty(0)
+    with_tails = test.accurate and test.method == "wilcoxon"
+    log_factorials = np.append(0.0, np.log(np.arange(1, cells + 1)).cumsum()) if with_tails else np.empty(0)
 
     batch = min(max(matrix.spare_bytes // (BYTES_AN_ENTRY * matrix.threads), SMALLEST_PIECE // 2), LARGEST_BATCH)
 
