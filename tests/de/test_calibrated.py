@@ -157,7 +157,7 @@ def test_greater_abs_follows_todays_deseq2(plain):
 def test_t_and_f_and_the_shared_values_agree(plain):
     by_contrast, by_design = wp.de.test(plain), wp.de.test(plain, reduced="~ 1")
     np.testing.assert_allclose(by_contrast["pvalue"], by_design["pvalue"], rtol=1e-6)
-    means = recentred(plain.fit_means(), np.ones((len(plain.samples), 1)))
+    means = recentred(plain.fit_means(), np.ones((len(plain.samples), 1))).fit
     how = Linearisation(means, means.matrix[:, :1])
     block = how.block(slice(None))
     covariances = np.linalg.inv(np.einsum("sa,gs,sb->gab", means.matrix, block.weights, means.matrix))

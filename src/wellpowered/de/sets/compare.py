@@ -101,7 +101,7 @@ def compare_sets(
         reduced=None if hypothesis.reduced is None else fit.with_hidden(hypothesis.reduced),
     )
     if fit.may_recentre:
-        means = recentred(means, hypothesis.spaces()[0])
+        means = recentred(means, hypothesis.spaces()[0], threads).fit
     answer = test_sets(means, counted, hypothesis, threads)
     if by_gene is None:
         with quiet():

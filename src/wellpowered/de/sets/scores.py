@@ -10,6 +10,7 @@ from scipy import sparse
 from wellpowered.de.engines.calibrated.linear import Linearisation
 from wellpowered.de.engines.calibrated.means import Means, over_blocks, row_means
 from wellpowered.de.engines.summaries import Answer, Hypothesis, test_rows
+from wellpowered.de.sets.depths import allowing_for_depths
 from wellpowered.de.sets.variances import SetPrior
 from wellpowered.stats.least_squares import basis, estimator, residuals, squares
 from wellpowered.stats.moderation import moderate_locally
@@ -20,6 +21,7 @@ SPLIT_SHARE = 0.95
 LEAST_NOISE = 0.1
 #: The variance of a few reads is high where they fell in shallow samples, so weights that followed it would make a
 #: shallow group seem low. A gene's own counts half at this many reads, times the relative variance of a read's worth.
+#: Reads are reckoned at the harmonic mean of the depths, as the shallow samples make most of the variance.
 TELLING_READS = 500.0
 
 
@@ -30,19 +32,20 @@ def test_sets(fit: Means, members: sparse.csr_array, hypothesis: Hypothesis, thr
     # The mixed model takes no weights for samples.
     roots = np.sqrt(how.quality) if hypothesis.subjects is None else np.ones(len(null))
     reader = estimator(hypothesis.matrix) @ hypothesis.weights
-    sides, removed = _sides(reader), basis(roots[:, None] * null, *_subject_columns(reader, hypothesis.subjects))
+    subjects = _subject_columns(reader, hypothesis.subjects)
+    sides, removed = _sides(reader), basis(roots[:, None] * null, *subjects)
 
     def work(rows: slice) -> tuple[np.ndarray, ...]:
         block = how.block(rows)
         left = beyond_best_split(residuals(block.errors * roots, removed), sides) / max(how.df, 1)
-        reads = row_means(block.means * fit.factors_of(rows))[:, 0]
+        reads, noise = row_means(block.means * fit.factors_of(rows))[:, 0], row_means(block.noise)[:, 0]
         usual = row_means(block.noise * roots**2)[:, 0] + fit.trend[rows]
         values = (np.log(block.means) + block.errors) * roots
-        return values, usual, np.maximum(left, LEAST_NOISE / reads) / usual, reads * len(roots)
+        return values, usual, np.maximum(left, LEAST_NOISE / reads) / usual, noise
 
-    values, usual, own, reads = over_blocks(work, fit.shape, threads)
+    values, usual, own, noise = over_blocks(work, fit.shape, threads)
     own = moderate_locally(own, np.full(len(own), float(how.df)), fit.bins).variances
-    per_read = 1 / np.atleast_2d(fit.factors).mean(axis=0)
+    per_read, reads = 1 / np.atleast_2d(fit.factors).mean(axis=0), len(roots) / noise
     trust = reads / (reads + TELLING_READS * per_read.var() / per_read.mean() ** 2)
     weights = 1 / (usual * own**trust)
     totals = members @ weights
@@ -50,7 +53,13 @@ def test_sets(fit: Means, members: sparse.csr_array, hypothesis: Hypothesis, thr
     reduced = None if hypothesis.reduced is None else roots[:, None] * hypothesis.reduced
     hypothesis = hypothesis._replace(matrix=roots[:, None] * hypothesis.matrix, reduced=reduced)
     prior = SetPrior(scores, hypothesis, independent=1 / totals, sizes=totals**2 / (members @ weights**2))
-    return test_rows(scores, hypothesis, moderated=prior)
+    return allowing_for_depths(
+        test_rows(scores, hypothesis, moderated=prior),
+        hypothesis,
+        fitted=basis(hypothesis.matrix, *subjects),
+        counting=members @ (noise * weights**2) / (np.log(2) * totals) ** 2,
+        per_read=per_read,
+    )
 
 
 def beyond_best_split(errors: np.ndarray, sides: np.ndarray) -> np.ndarray:

@@ -48,9 +48,10 @@ def test_contrast(
 
     The last `hidden` columns of the design are estimated factors. Nothing is checked.
     """
-    reader, null, plain = estimator(fit.matrix) @ question.weights, without(fit.matrix, question.weights), fit
+    reader, null = estimator(fit.matrix) @ question.weights, without(fit.matrix, question.weights)
+    base_mean, tilt = np.nan_to_num(fit.spread(fit.base_mean)), np.zeros(len(reader))
     if question.may_recentre:
-        fit = recentred(fit, null if question.reduced is None else question.reduced)
+        fit, tilt = recentred(fit, null if question.reduced is None else question.reduced, threads)
     how = _linearised(fit, null, hidden, threads)
     if subjects is None:
         score = contrast_score(how, reader)
@@ -90,7 +91,7 @@ def test_contrast(
         if hidden:
             stat = stat / leak / _inflation(fit, stat / leak, terms, df)
         pvalue = special.fdtrc(terms, df, stat)
-    base_mean, pvalue = np.nan_to_num(fit.spread(fit.base_mean)), fit.spread(pvalue)
+    pvalue = fit.spread(pvalue)
     marks = {"all zero": base_mean == 0}
     if excluded is not None:
         pvalue[excluded], marks["count outlier"] = np.nan, excluded
@@ -113,7 +114,7 @@ def test_contrast(
         flags=as_flags(marks),
         filter_threshold=0.0,
         interval=(fit.spread(np.minimum(lower, change)), fit.spread(np.maximum(upper, change))),
-        shift=float((fit.coefficients[0] - plain.coefficients[0]) @ question.weights / LOG2),
+        shift=float(-tilt @ reader / LOG2),
     )
 
 
