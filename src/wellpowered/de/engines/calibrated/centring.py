@@ -8,12 +8,13 @@ Unchanged genes still make the densest cluster of effects, so the factors are ti
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from wellpowered.de.engines.calibrated.linear import pilot_genes
+from wellpowered.de.engines.calibrated.linear import Linearisation, pilot_genes
 from wellpowered.de.engines.calibrated.means import WORKING_DISPERSION, Means, fit_means, over_blocks, row_means
 from wellpowered.stats.least_squares import basis, estimator, outside, squares
 
@@ -27,8 +28,8 @@ MOST_ROUNDS, TOLERANCE = 25, 0.003
 #: A table is thin if its middling pilot gene has fewer reads a sample, at the harmonic mean of the depths. Above it,
 #: medians of ratios are off by about 0.01 log2 at most.
 THIN_READS = 15.0
-#: Only the weights depend on the last round's factors, so few are needed.
-ROUNDS_OF_SUMS = 3
+#: Sums depend on the last round's factors only through their weights, and values start close. So few are needed.
+ROUNDS_OF_SUMS, ROUNDS_OF_VALUES = 3, 2
 #: The effects of genes with fewer reads are lopsided where depths differ, and cluster away from their mean.
 TELLING_READS = 4.0
 #: In a thin table the tilt needs this many such genes, and must pass this many standard errors of their mean.
@@ -48,7 +49,8 @@ def recentred(fit: Means, null: np.ndarray, threads: int | None = 1) -> Centred:
     if len(rows) < FEWEST_GENES:
         return Centred(fit, untilted)
     if is_thin := levels[rows[len(rows) // 2]] < THIN_READS * _per_read(fit, rows).mean():
-        fit, levels = _by_sums(fit, threads)
+        factors, levels = _by_sums(fit, threads)
+        fit = fit_means(fit.counts, fit.matrix, _by_values(replace(fit, factors=factors), threads), threads)
     if not null.size or outside(np.ones((len(null), 1)), null)[0]:
         return Centred(fit, untilted)
     tested = basis(null, fit.matrix)[:, null.shape[1] :]
@@ -69,8 +71,8 @@ def _per_read(fit: Means, rows: np.ndarray) -> np.ndarray:
     return (1 / fit.factors_of(rows)).mean(axis=-1)
 
 
-def _by_sums(fit: Means, threads: int | None) -> tuple[Means, np.ndarray]:
-    """The fit with negative binomial estimates of the factors, and each gene's normalised level over all samples.
+def _by_sums(fit: Means, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Negative binomial estimates of the factors, and each gene's normalised level over all samples.
 
     A factor is a weighted sum of counts over that of their levels. Zeros count, and no log is taken, so it is unbiased
     however few the reads. The weights keep a strong gene from having more say than any other that is well counted.
@@ -91,7 +93,26 @@ def _by_sums(fit: Means, threads: int | None) -> tuple[Means, np.ndarray]:
         levels, seen, expected = over_blocks(work, fit.shape, threads)
         steps = np.log(seen.sum(axis=0) / expected.sum(axis=0))
         scales *= np.exp(steps - steps.mean())
-    return fit_means(fit.counts, fit.matrix, fit.factors * scales, threads), levels
+    return fit.factors * scales, levels
+
+
+def _by_values(fit: Means, threads: int | None) -> np.ndarray:
+    """Factors under which the values that are tested have the same weighted mean in every sample.
+
+    The sum of a few cells varies more than that of many. With equal sums of counts, its log-like values would be lower.
+    """
+    ones = np.ones(fit.shape[1])
+
+    def work(how: Linearisation, rows: slice) -> list[np.ndarray]:
+        block = how.block(rows)
+        weights = 1 / (row_means(block.noise)[:, 0] + how.fit.trend[rows])
+        return [weights, weights[None] @ block.errors]
+
+    for _ in range(ROUNDS_OF_VALUES):
+        weights, sums = over_blocks(partial(work, Linearisation(fit, ones[:, None], ones)), fit.shape, threads)
+        steps = sums.sum(axis=0) / weights.sum()
+        fit = replace(fit, factors=fit.factors * np.exp(steps - steps.mean()))
+    return fit.factors
 
 
 def _telling_genes(fit: Means, levels: np.ndarray, tested: np.ndarray) -> np.ndarray:
