@@ -14,7 +14,7 @@ from verification import Mark
 from verification.migration_calibration import KEPT, uniformity
 from wellpowered.core.checks import quiet
 from wellpowered.core.random import spawn
-from wellpowered.migration.repeats.chain import DECAY, INFLATIONS, SHARES
+from wellpowered.migration.repeats.chain import CHANCES, INFLATIONS, SHARES
 from wellpowered.migration.repeats.families import FAMILIES
 from wellpowered.migration.repeats.strata import PRIOR, RATIOS
 
@@ -24,9 +24,8 @@ SHORT = {"chains": 1, "draws": 5 * KEPT, "threads": 1}
 
 def simulate(family, rng):
     sigma_bio, sigma_tech, kappa_sigma = np.exp(rng.uniform(np.log([0.1, 0.08, 0.3]), np.log([0.2, 0.12, 0.6])))
-    chances = INFLATIONS[1:] ** -DECAY
     is_erratic = rng.random(4) < rng.choice(SHARES)
-    inflation = np.where(is_erratic, rng.choice(INFLATIONS[1:], 4, p=chances / chances.sum()), 1)
+    inflation = np.where(is_erratic, rng.choice(INFLATIONS[1:], 4, p=CHANCES), 1)
     spread = np.sqrt(sigma_bio**2 + (inflation - 1) * (sigma_bio**2 + sigma_tech**2 / WELLS))
     alpha, delta, kappa_mu = rng.normal(0, 0.4, PLATES), np.r_[0, rng.normal(0, 0.4, 3)], rng.normal(3, 0.3)
     by_plate = rng.normal(delta[:, None], spread[:, None], (4, PLATES))

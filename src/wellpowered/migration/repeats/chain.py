@@ -11,6 +11,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from wellpowered.core.jit import kernel
 from wellpowered.core.threads import blocks
@@ -19,9 +20,10 @@ from wellpowered.migration.sampler.network import Contrasts, Network, contrast, 
 #: The values of lambda. The sd of an erratic treatment is up to 32 times that of the others.
 INFLATIONS = np.r_[1.0, 2.0 ** np.arange(2, 11)]
 #: The shares of erratic treatments that the prior allows, each as likely as the next.
-SHARES = np.array([0.02, 0.05, 0.12, 0.3])
-#: The prior of an erratic treatment's lambda falls as this power of it.
-DECAY = 0.5
+SHARES = np.array([0.02, 0.05, 0.12, 0.3, 0.5])
+#: The prior of an erratic treatment's lambda is a bell on the log scale, around 16. Far larger ones cannot pass for
+#: steady, so a prior that dwelt on them would trust a small scatter too much.
+CHANCES = special.softmax(-0.5 * (np.log(INFLATIONS[1:] / 16) / np.log(4)) ** 2)
 MEASURE_EVERY = 2  # sweeps
 NUMBERS_AT_ONCE = 2**17
 
@@ -44,13 +46,12 @@ class Trace(NamedTuple):
     variance: np.ndarray  # tau^2
     chi_square: np.ndarray  # the variate behind it
     inflation: np.ndarray  # (draw, treatment): an index into INFLATIONS
-    #: (4, contrast): means over draws of the estimate, its square, its log squared standard error, and that squared.
+    #: (4, contrast): means over draws of the estimate, its square, its standard error, and the log of that.
     moments: np.ndarray
 
 
 def inflation_odds(plates: np.ndarray) -> np.ndarray:
-    prior = INFLATIONS[1:] ** -DECAY
-    return np.log(np.r_[1.0, prior / prior.sum()]) - (plates[:, None] - 1) / 2 * np.log(INFLATIONS)
+    return np.log(np.r_[1.0, CHANCES]) - (plates[:, None] - 1) / 2 * np.log(INFLATIONS)
 
 
 class _Variates(NamedTuple):
@@ -152,11 +153,11 @@ def _advance(
         if draw >= 0 and draw % MEASURE_EVERY == 0:
             for row in range(moments.shape[1]):
                 estimate, spread = contrast(network, contrasts, row, factor, values, work.zeros)
-                log_error = math.log(spread * squares / groups.degrees)
+                error = math.sqrt(spread * squares / groups.degrees)
                 moments[0, row] += estimate
                 moments[1, row] += estimate * estimate
-                moments[2, row] += log_error
-                moments[3, row] += log_error * log_error
+                moments[2, row] += error
+                moments[3, row] += math.log(error)
 
         variance = squares / variates.chi_square[sweep]
         substitute_back(network.columns, network.rows, factor, noise)

@@ -130,21 +130,22 @@ class Comparison:
     def tests(self, moments: np.ndarray, contrasts: sparse.csr_array) -> Tests:
         """Given the lambdas, a contrast is a Student t. Doubt about them costs it degrees of freedom.
 
-        The one t that is reported has a variance whose log has the posterior's mean and variance. `moments` are
-        those of a `Trace`.
+        The one t that is reported has a variance whose log has the posterior's mean. The doubt is the variance of
+        that log in a log-normal law with the same mean standard error. The posterior's own would make too little of
+        a small chance that the treatment is erratic, on which small p-values turn. `moments` are those of a `Trace`.
         """
-        mean, square, log_error, log_error_square = moments
+        mean, square, error, log_error = moments
         if not self.layout.degrees and not self.layout.is_unpaired:
             return Tests(mean, *np.full((3, mean.size), np.nan))
         over_nodes, between_parts = self._over_nodes(contrasts)
         half = self.groups.degrees / 2
-        doubt = np.maximum(log_error_square - log_error**2, 0)
+        log_variance, doubt = 2 * log_error, 8 * np.maximum(np.log(error) - log_error, 0)
         own = np.zeros(mean.size)
         if self.strata is not None:
             change, more_doubt, own = self.strata.errors(self.layout, self.groups, over_nodes)
-            log_error, doubt = log_error + change, doubt + more_doubt
+            log_variance, doubt = log_variance + change, doubt + more_doubt
         matched = _tabulated(_inverse_trigamma, special.zeta(2, half) + doubt)
-        typical = np.exp(log_error) + np.maximum(square - mean**2, 0)
+        typical = np.exp(log_variance) + np.maximum(square - mean**2, 0)
         within = typical * half / matched * np.exp(special.digamma(matched) - special.digamma(half))
         # One line may swing far more under one drug than under the others, which no stratum describes.
         typical, within = np.maximum(typical, own), np.maximum(within, own)

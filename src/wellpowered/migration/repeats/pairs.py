@@ -45,13 +45,13 @@ def pair_tests(comparison: Comparison, chosen: np.ndarray, threads: int | None) 
     deviations = solutions.estimates - means
     covariance = deviations.T * solutions.chances @ deviations
     scatter = covariance[earlier, earlier] + covariance[later, later] - 2 * covariance[earlier, later]
-    log_error, doubt = _log_variances(solutions, threads)[:, earlier, later]
+    error, log_error = _errors(solutions, threads)[:, earlier, later]
     mean, columns = means[later] - means[earlier], np.column_stack([chosen[earlier], chosen[later]]).ravel()
     contrasts = sparse.csr_array(
         (np.tile([-1.0, 1.0], mean.size), columns, 2 * np.arange(mean.size + 1)),
         (mean.size, comparison.layout.treatments),
     )
-    return comparison.tests(np.array([mean, mean**2 + scatter, log_error, log_error**2 + doubt]), contrasts)
+    return comparison.tests(np.array([mean, mean**2 + scatter, error, log_error]), contrasts)
 
 
 def _inflations(comparison: Comparison) -> tuple[np.ndarray, np.ndarray]:
@@ -101,23 +101,24 @@ def _solve(comparison: Comparison, inflations: np.ndarray, chances: np.ndarray, 
     )
 
 
-def _log_variances(solutions: _Solutions, threads: int | None) -> np.ndarray:
-    """The mean and the variance over draws of each pair's log variance, above the diagonals of two squares."""
+def _errors(solutions: _Solutions, threads: int | None) -> np.ndarray:
+    """The means over draws of each pair's standard error and of its log, above the diagonals of two squares."""
     points, chances = solutions.points, solutions.chances.astype(np.float32)
     draws, count, _ = points.shape
     halves = ((np.einsum("dtp,dtp->dt", points, points) + solutions.own) / 2).astype(np.float32)
-    moments = np.zeros((2, count, count))
+    moments = np.ones((2, count, count))
 
     def fill(tile: tuple[slice, slice]) -> None:
         rows, columns = tile
-        logs = halves[:, rows, None] + halves[:, None, columns]
-        logs -= points[:, rows] @ points[:, columns].swapaxes(1, 2)
-        shape, logs = logs.shape[1:], np.log(logs, out=logs).reshape(draws, -1)
-        mean = chances @ logs
-        logs -= mean
-        moments[:, rows, columns] = mean.reshape(shape), (chances @ np.square(logs, out=logs)).reshape(shape)
+        variances = halves[:, rows, None] + halves[:, None, columns]
+        variances -= points[:, rows] @ points[:, columns].swapaxes(1, 2)
+        shape, errors = variances.shape[1:], np.sqrt(variances, out=variances).reshape(draws, -1)
+        mean = chances @ errors
+        errors /= mean  # Near 1, single precision keeps the small gap between the two means.
+        moments[:, rows, columns] = mean.reshape(shape), (chances @ np.log(errors, out=errors)).reshape(shape)
 
     sides = blocks(count, int(np.sqrt(VALUES_AT_ONCE / draws)))
     thread_map(fill, [(rows, columns) for index, rows in enumerate(sides) for columns in sides[index:]], threads)
-    moments[0] += np.log(2 * solutions.unit)
+    moments[0] *= np.sqrt(2 * solutions.unit)
+    moments[1] += np.log(moments[0])
     return moments
