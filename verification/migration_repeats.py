@@ -2,9 +2,9 @@
 
 The grid has 3, 5 and 8 repeats, 1, 2, 4 and 24 treatments, and sigma_bio 0.02, 0.1 and 0.4, in 3 wells of 40 cells with
 sigma_tech 0.05. Every other run has no effects; the rest have one that the t-test finds about half the time. The
-erratic drug has no effect and sigma_bio 0.3, among 23 others at 0.04. In mixed screens, which have no
-effects, each treatment and the control draw a sigma_bio of their own. The erratic drug and the first three mixtures were
-used to choose among about 20 priors and 5 ways to match the t. Uneven screens lose a quarter of their groups,
+erratic drug has no effect and sigma_bio 0.3, among 23 others at 0.04. In mixed screens, which have no effects, each
+treatment and the control draw a sigma_bio of their own. The erratic drug and the mixtures that are not held back were
+used to choose among about 20 priors and 8 ways to take the tail. Uneven screens lose a quarter of their groups,
 and have 1 to 4 wells of 5 to 80 cells that are log-normal, not gamma. Factorials of 2 lines have
 sigma_bio 0.05, and in some each line also varies between repeats by 0.15 or 0.4, under all drugs alike."""
 
@@ -137,9 +137,13 @@ def mixed(rng, runs=1500):
         "a fifth at 0.3": (3, 24, some(0.2, 0.3)),
         "a fifth at 0.3, few drugs": (3, 4, some(0.2, 0.3)),
         "log-normal around 0.1": (3, 24, lambda size: rng.lognormal(np.log(0.1), 0.7, size)),
-        "held back, a third at 0.15": (4, 8, some(1 / 3, 0.15)),
-        "held back, a tenth at 0.5": (3, 60, some(0.1, 0.5)),
-        "held back, even from 0.02 to 0.3": (3, 12, lambda size: rng.uniform(0.02, 0.3, size)),
+        "a third at 0.15": (4, 8, some(1 / 3, 0.15)),
+        "a tenth at 0.5": (3, 60, some(0.1, 0.5)),
+        "even from 0.02 to 0.3": (3, 12, lambda size: rng.uniform(0.02, 0.3, size)),
+        "held back, a twentieth at 0.25": (3, 96, some(0.05, 0.25)),
+        "held back, a quarter at 0.4": (3, 7, some(0.25, 0.4)),
+        "held back, exponential around 0.1": (4, 40, lambda size: rng.exponential(0.1, size)),
+        "held back, a tenth at 0.2": (2, 30, some(0.1, 0.2)),
     }
     for name, (plates, treatments, draw) in mixtures.items():
         screens = np.array([even_screen(plates, np.zeros(treatments), draw(treatments + 1), rng) for _ in range(runs)])

@@ -1,13 +1,15 @@
 """The worked example of docs/planning.md with the cellmig model, and a plan against a full grid.
 
 The grid has 3 to 12 plates, 1, 2 or 4 wells and 10, 30 or 80 cells, for an effect of -0.2 beside one of 0.3, at 100 a
-plate, 5 a well and 0.1 a cell. Both the grid and the plan use 400 replicates a design.
+plate, 5 a well and 0.1 a cell. Both the grid and the plan use 400 replicates a design. The cheapest of 90 noisy
+powers is often a lucky one, so designs near the target get 4,000 fresh replicates before the cheapest is named.
 
 Intervals: every pilot of 3 (or 2) of the 8 plates of the real screen plans for a lone effect in `DESIGNS`, of a size
 that gives middling power. The power to hold is that which the other plates imply. The chemotaxis data, in pilots of 3
 of their first 5 days, are a second test. Powers on both sides are by normal theory, so that they are quick.
 The form and size of the drift were chosen on these same pilots, among thirteen. Held back were the chemotaxis
-pilots of two of the first five days and one of the last four, which have one stimulus only."""
+pilots of two of the first five days and one of the last four, which have one stimulus only, and the small pilots:
+one or three treatments and the control, on three plates of the screen."""
 
 from itertools import combinations
 from unittest.mock import patch
@@ -61,12 +63,20 @@ def worked_example():
         yield coverages(f"worked example: coverage on {plates} plates", measured, rows, 1000, most=0.975)
 
 
+def truly_cheapest(experiment, table, settings):
+    for _, row in table[table["power"] > 0.74].sort_values("cost").iterrows():
+        design = {name: [int(row[name])] for name in settings}
+        if wp.power.run(experiment, design, 4000, rng=5).summary["power"].iloc[0] >= 0.8:
+            return row["cost"]
+    raise AssertionError("No design of the grid reaches the target.")
+
+
 def plan_against_grid():
     experiment = wp.migration.Experiment(effects=[-0.2, 0.3])
     grid = {"plates": range(3, 13), "wells": [1, 2, 4], "cells": [10, 30, 80]}
     table = wp.power.run(experiment, grid, 400, rng=1).summary.query("treatment == 'C1'")
     cost = table["plates"] * (100 + 3 * table["wells"] * (5 + 0.1 * table["cells"]))
-    cheapest = cost[table["power"] >= 0.8].min()
+    cheapest = truly_cheapest(experiment, table.assign(cost=cost), list(grid))
     prices = {"plate": 100, "well": 5, "cell": 0.1}
     plans = [wp.power.plan(experiment, grid, costs=prices, replicates=400, rng=seed) for seed in (2, 3, 4)]
     excess = max(plan.cost for plan in plans) / cheapest - 1
@@ -126,7 +136,22 @@ def intervals(preset, pilots, effect):
         is_pilot = cells["plate"].isin(chosen)
         fits = [fit_real(preset, cells[part], chains=2, draws=250) for part in (is_pilot, ~is_pilot)]
         for design, share in DESIGNS:
-            rows.append({"chosen": chosen, **one_plan(fits, design, share * effect)})
+            rows.append({"preset": preset, "chosen": chosen, **one_plan(fits, design, share * effect)})
+    return pd.DataFrame(rows)
+
+
+def small_pilots(treatments, rng):
+    """Eight from each three plates of one batch. The other plates keep all of their treatments."""
+    cells, rows = real_cells("drug-screen"), []
+    names, later = cells["compound"] + "|" + cells["dose"], sorted(set(cells["plate"]) - set(FIRST_BATCH))
+    for chosen in (FIRST_BATCH, *combinations(later, 3)):
+        is_pilot, is_control = cells["plate"].isin(chosen), cells["offset"] == 1
+        others = fit_real("drug-screen", cells[~is_pilot], chains=2, draws=250)
+        plates = cells[is_pilot & ~is_control].groupby(names)["plate"].nunique()
+        for _ in range(8):
+            is_kept = is_control | names.isin(rng.choice(plates.index[plates == 3], treatments, replace=False))
+            pilot = fit_real("drug-screen", cells[is_pilot & is_kept], chains=2, draws=250)
+            rows.extend(one_plan([pilot, others], design, -0.2 * share) for design, share in DESIGNS)
     return pd.DataFrame(rows)
 
 
@@ -152,6 +177,8 @@ def real_pilots():
         ("2 plates of the screen", intervals("drug-screen", combinations(plates, 2), -0.2)),
         ("3 days of chemotaxis, three measures", chemotaxis(list(combinations(days, 3)))),
         ("3 days of chemotaxis, held back", chemotaxis(mixed)),
+        ("1 treatment of the screen, held back", small_pilots(1, np.random.default_rng(0))),
+        ("3 treatments of the screen, held back", small_pilots(3, np.random.default_rng(1))),
     ):
         what, many_wells, rows = f"pilots of {what}:", rows["is_held"][rows["wells"] == 6], rows[rows["wells"] < 6]
         is_held = rows["is_held"]
@@ -162,6 +189,9 @@ def real_pilots():
         target = "under 0.45" if "3 plates" in what else ""
         yield Mark(f"{what} median width", f"{width:.2f}", target, width < 0.45 or not target)
         yield Mark(f"{what} planned and implied power", f"{rows['power'].median():.2f}, {rows['implied'].median():.2f}")
+        if "chemotaxis" in what:
+            by_measure = is_held.groupby(rows["preset"].to_numpy(), sort=False).mean()
+            yield Mark(f"{what} held for speed, index and tortuosity", ", ".join(map("{:.0%}".format, by_measure)))
         if "2 plates" in what or "held back" in what:
             continue
         error, own, truth = np.sqrt(np.square(rows[["error", "own_sd", "truth_sd"]]).mean())

@@ -208,7 +208,7 @@ def test_pairs_are_the_tests_of_the_sampler(design):
 
 def test_very_many_intervals_are_those_of_the_t_law():
     degrees = np.geomspace(0.5, 1e5, 20_000)
-    tests = Statistics(0 * degrees, 0 * degrees + 1, 0 * degrees + 1, degrees)
+    tests = Statistics(0 * degrees, 0 * degrees + 1, 0 * degrees + 1, degrees, 0 * degrees)
     np.testing.assert_allclose(tests.half_width(0.95), stats.t.ppf(0.975, degrees), rtol=1e-5)
 
 
@@ -253,3 +253,17 @@ def test_the_command_adjusts_across_measures(cli, factorial, tmp_path):
         assert table["measure"].tolist() == ["v"] * 5 + ["index"] * 5
         np.testing.assert_allclose(table["padj"], stats.false_discovery_control(table["pvalue"]))
     assert wp.load(tmp_path / "fit-2.wp").family == "normal"
+
+
+def test_a_drug_that_looks_steady_among_erratic_ones_is_less_sure():
+    """The same drug on the same plates. Only how much the other drugs swing differs."""
+    cells = wp.migration.simulate(plates=3, wells=3, cells=40, effects=[0.0] * 23 + [-0.5], sigma_bio=0.04, rng=2).data
+    swings = cells["plate"].map({"P1": 0.5, "P2": -0.5, "P3": 0.0}) * cells["compound"].isin(["C01", "C02", "C03"])
+    calm = wp.migration.fit(cells, rng=1)
+    fit = wp.migration.fit(cells.assign(v=cells["v"] * np.exp(swings)), draws=32_000, rng=1)
+    hit, calm_hit = fit.effects.iloc[-1], calm.effects.iloc[-1]
+    assert calm_hit["padj"] < 0.01 and hit["pvalue"] > 3 * calm_hit["pvalue"]
+    beyond_zero = 2 * np.mean(fit.draws_of("delta_t")[..., -1] > 0)
+    assert hit["pvalue"] == pytest.approx(beyond_zero, rel=0.5)  # Of some 100 draws, and not independent ones
+    assert 2 * stats.t.sf(abs(hit["mean"]) / hit["se"], hit["df"]) < 0.5 * beyond_zero
+    assert (np.sign(fit.effects["lower"] * fit.effects["upper"]) > 0).equals(fit.effects["pvalue"] < 0.05)

@@ -67,8 +67,9 @@ def _from_tests(fit: Fit, tests: Tests, first: np.ndarray, second: np.ndarray) -
     """Means, and all of a pair with the control, are taken from `fit.effects`, so that the tables agree exactly."""
     means = np.r_[0, fit.effects["mean"]]
     with_control = np.flatnonzero((first == 0) | (second == 0))
-    for name in ("sd", "se", "df"):
-        getattr(tests, name)[with_control] = fit.effects[name].to_numpy()[(first + second)[with_control] - 1]
+    rows = (first + second)[with_control] - 1
+    for field, column in {"sd": "sd", "se": "se", "df": "df", "least_pvalue": "pvalue"}.items():
+        getattr(tests, field)[with_control] = fit.effects[column].to_numpy()[rows]
     return summarise_tests(tests._replace(mean=means[first] - means[second]), fit.level, fit.link)[0]
 
 

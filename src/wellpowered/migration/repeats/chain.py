@@ -48,6 +48,8 @@ class Trace(NamedTuple):
     inflation: np.ndarray  # (draw, treatment): an index into INFLATIONS
     #: (4, contrast): means over draws of the estimate, its square, its standard error, and the log of that.
     moments: np.ndarray
+    #: (treatment, lambda): the mean of the chances from which lambda was drawn. It resolves those too rare to count.
+    chances: np.ndarray
 
 
 def inflation_odds(plates: np.ndarray) -> np.ndarray:
@@ -91,6 +93,7 @@ def run_chain(
         variates = _Variates(rng.chisquare(groups.degrees, sweeps), normal, uniform)
         _advance(network, groups, contrasts, piece.start - warmup, variates, work, trace)
     trace.moments[:] /= len(range(0, draws, MEASURE_EVERY))
+    trace.chances[:] /= trace.chances.sum(axis=1, keepdims=True)
 
 
 @kernel
@@ -139,6 +142,16 @@ def _draw_inflations(network: Network, groups: Groups, variance: float, uniform:
 
 
 @kernel
+def _add_chances(odds: np.ndarray, chances: np.ndarray) -> None:
+    for treatment in range(odds.shape[0]):
+        total = 0.0
+        for index in range(INFLATIONS.size):
+            total += odds[treatment, index]
+        for index in range(INFLATIONS.size):
+            chances[treatment, index] += odds[treatment, index] / total
+
+
+@kernel
 def _advance(
     network: Network, groups: Groups, contrasts: Contrasts, start: int, variates: _Variates, work: _Work, trace: Trace
 ) -> None:
@@ -171,3 +184,5 @@ def _advance(
                 for index in range(values.size):
                     trace.nodes[draw, index] = values[network.node[index]]
         _draw_inflations(network, groups, variance, variates.uniform[sweep], work)
+        if draw >= 0 and draw % MEASURE_EVERY == 0:
+            _add_chances(work.odds, trace.chances)

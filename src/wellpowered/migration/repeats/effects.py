@@ -13,6 +13,7 @@ from scipy import sparse, special
 
 from wellpowered.core.threads import thread_map
 from wellpowered.migration.repeats.chain import SHARES, Groups, Trace, inflation_odds, run_chain
+from wellpowered.migration.repeats.hiding import least_pvalues
 from wellpowered.migration.repeats.scales import Scale, scale_posterior
 from wellpowered.migration.repeats.strata import Strata, strata_of
 from wellpowered.migration.repeats.wells import Repeats
@@ -32,13 +33,14 @@ class Tests(NamedTuple):
     sd: np.ndarray  # the standard error: a geometric mean over the lambdas
     se: np.ndarray  # the scale of the t. It is a little smaller, as doubt about the lambdas goes into `df`.
     df: np.ndarray
+    least_pvalue: np.ndarray
 
     def half_width(self, level: float) -> np.ndarray:
         return self.se * _tabulated(lambda degrees: special.stdtrit(degrees, (1 + level) / 2), self.df)
 
     @property
     def pvalue(self) -> np.ndarray:
-        return 2 * special.stdtr(self.df, -np.abs(self.mean) / self.se)
+        return np.maximum(2 * special.stdtr(self.df, -np.abs(self.mean) / self.se), self.least_pvalue)
 
 
 def against_control(treatments: int) -> sparse.csr_array:
@@ -103,6 +105,7 @@ class Comparison:
             chi_square=np.empty((chains, draws)),
             inflation=np.empty((chains, draws, layout.treatments), np.uint8),
             moments=np.zeros((chains, 4, contrasts.shape[0])),
+            chances=np.zeros((chains, *self.groups.odds.shape)),
         )
 
         def run(chain: int) -> None:
@@ -110,7 +113,7 @@ class Comparison:
             run_chain(self.network, self.groups, rows, warmup, trace, streams[chain])
 
         thread_map(run, range(chains), threads)
-        return self.tests(traces.moments.mean(axis=0), contrasts), traces
+        return self.tests(traces.moments.mean(axis=0), contrasts, traces), traces
 
     def _over_nodes(self, contrasts: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
         """Contrasts with columns for the plates too, and how much of the plates' variance each takes on.
@@ -127,16 +130,16 @@ class Comparison:
         on_plates = sparse.csr_array((by_part / sizes)[:, plate_part])
         return sparse.hstack([on_plates, contrasts], format="csr"), by_part**2 @ (1 / sizes)
 
-    def tests(self, moments: np.ndarray, contrasts: sparse.csr_array) -> Tests:
+    def tests(self, moments: np.ndarray, contrasts: sparse.csr_array, trace: Trace) -> Tests:
         """Given the lambdas, a contrast is a Student t. Doubt about them costs it degrees of freedom.
 
         The one t that is reported has a variance whose log has the posterior's mean. The doubt is the variance of
         that log in a log-normal law with the same mean standard error. The posterior's own would make too little of
-        a small chance that the treatment is erratic, on which small p-values turn. `moments` are those of a `Trace`.
+        a small chance that the treatment is erratic, on which small p-values turn. `moments` are as in a `Trace`.
         """
         mean, square, error, log_error = moments
         if not self.layout.degrees and not self.layout.is_unpaired:
-            return Tests(mean, *np.full((3, mean.size), np.nan))
+            return Tests(mean, *np.full((4, mean.size), np.nan))
         over_nodes, between_parts = self._over_nodes(contrasts)
         half = self.groups.degrees / 2
         log_variance, doubt = 2 * log_error, 8 * np.maximum(np.log(error) - log_error, 0)
@@ -151,7 +154,8 @@ class Comparison:
         typical, within = np.maximum(typical, own), np.maximum(within, own)
         between = between_parts * self.plate_variance
         degrees = (within + between) ** 2 / (within**2 / (2 * matched) + between**2 / max(self.plate_degrees, 1))
-        return Tests(mean, np.sqrt(typical + between), np.sqrt(within + between), degrees)
+        least = least_pvalues(self.groups, trace, contrasts, mean)
+        return Tests(mean, np.sqrt(typical + between), np.sqrt(within + between), degrees, least)
 
 
 def _plate_scatter(layout: Layout, levels: np.ndarray) -> tuple[float, int]:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from wellpowered.core.threads import blocks, serial_blas, thread_map
-from wellpowered.migration.repeats.chain import INFLATIONS
+from wellpowered.migration.repeats.chain import INFLATIONS, Trace
 from wellpowered.migration.repeats.effects import Comparison, Tests, against_control
 
 WARMUP, DRAWS = 50, 4000
@@ -38,8 +38,9 @@ class _Solutions(NamedTuple):
 
 def pair_tests(comparison: Comparison, chosen: np.ndarray, threads: int | None) -> Tests:
     """Each of the `chosen` treatments against each earlier one, in the order of `np.triu_indices`."""
+    trace, drawn = _sample(comparison)
     with serial_blas():
-        solutions = _solve(comparison, *_inflations(comparison), chosen)
+        solutions = _solve(comparison, *_distinct(drawn), chosen)
     earlier, later = np.triu_indices(chosen.size, 1)
     means = solutions.chances @ solutions.estimates
     deviations = solutions.estimates - means
@@ -51,20 +52,24 @@ def pair_tests(comparison: Comparison, chosen: np.ndarray, threads: int | None) 
         (np.tile([-1.0, 1.0], mean.size), columns, 2 * np.arange(mean.size + 1)),
         (mean.size, comparison.layout.treatments),
     )
-    return comparison.tests(np.array([mean, mean**2 + scatter, error, log_error]), contrasts)
+    return comparison.tests(np.array([mean, mean**2 + scatter, error, log_error]), contrasts, trace)
 
 
-def _inflations(comparison: Comparison) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct draws of the lambdas, and the share of each. They depend on the screen alone."""
+def _sample(comparison: Comparison) -> tuple[Trace, np.ndarray]:
+    """A chain, and as many of its draws of the lambdas as there is time for. They depend on the screen alone."""
     plates, treatments = comparison.layout.plates, comparison.layout.treatments
     work = treatments**2 * (plates + PAIR_WORK) / 2 + plates**2 * (plates + treatments)
     count = int(np.clip(WORK / work, FEWEST_DRAWS, DRAWS))
     thinning = min(DRAWS // count, MOST_THINNING)
     streams = [np.random.default_rng(0)]
     _, trace = comparison.sample(against_control(treatments)[:1], WARMUP, count * thinning, streams, keep_nodes=False)
-    drawn = trace.inflation[0, ::thinning]
-    _, firsts, counts = np.unique(drawn.copy().view(f"V{treatments}"), return_index=True, return_counts=True)
-    return INFLATIONS[drawn[firsts]], counts / count
+    return trace, trace.inflation[0, ::thinning]
+
+
+def _distinct(drawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct draws of the lambdas, and the share of each."""
+    _, firsts, counts = np.unique(drawn.copy().view(f"V{drawn.shape[1]}"), return_index=True, return_counts=True)
+    return INFLATIONS[drawn[firsts]], counts / len(drawn)
 
 
 def _solve(comparison: Comparison, inflations: np.ndarray, chances: np.ndarray, chosen: np.ndarray) -> _Solutions:
