@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import pairwise
@@ -105,17 +105,25 @@ def thread_imap(function: Callable[[Item], Outcome], items: Iterable[Item], thre
         if workers == 1:
             yield from map(function, items)
             return
-        pool = ThreadPoolExecutor(workers)
         running: deque[Future[Outcome]] = deque()
+        turns, is_abandoned = threading.Semaphore(workers), threading.Event()
+
+        def in_turn(item: Item) -> Outcome:
+            with turns:
+                if is_abandoned.is_set():
+                    raise CancelledError
+                return function(item)
+
         try:
             for item in items:
-                running.append(pool.submit(function, item))
+                running.append(_helpers().submit(in_turn, item))
                 if len(running) >= 2 * workers:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
         finally:
-            pool.shutdown(cancel_futures=True)
+            is_abandoned.set()
+            wait(running)
 
 
 def thread_map(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wellpowered.core.threads import thread_imap
+from wellpowered.core.threads import thread_map
 from wellpowered.cycle.em.basis import tables
 from wellpowered.cycle.em.model import Block, Model, condition, weigh
 
@@ -48,7 +48,7 @@ class Problem:
     def step(self, model: Model) -> tuple[float, Model]:
         """The log-likelihood of `model`, and a better model."""
         work = partial(_expect, model, self.classes)
-        parts = map(work, self.blocks) if self.threads == 1 else thread_imap(work, self.blocks, self.threads)
+        parts = map(work, self.blocks) if self.threads == 1 else thread_map(work, self.blocks, self.threads)
         sums = reduce(lambda total, part: Sums._make(map(add, total, part)), parts)
         return float(sums.loglik), _maximise(model, sums, self.held)
 
