@@ -4,6 +4,8 @@ Bulk samples are thinned until a sample of the first group has about 15,000 read
 condition are dealt into samples of 1 to 40 cells. The size factors for thin tables, and the allowance for depths in the
 test of sets, were chosen among 18 variants on other draws of Montgomery. The other three were held back and run once.
 Kang's result then led to one more step, the levelling of values, which was chosen among four on the cells of pbmc3k.
+The allowance for the bias of logs was chosen among three on Kang's cells. Its held-back test is pbmc3k, whose cells are
+drawn with replacement into samples of 10 (the fewest that pseudobulk keeps) and of 50 or 200.
 """
 
 import numpy as np
@@ -42,11 +44,11 @@ def thinned_samples(name, ratio, rng):
         yield sizes, rng.binomial(dealt, np.repeat([kept, kept / ratio], sizes)), means * sizes[1] * kept / ratio
 
 
-def kang():
-    """The cells of each type and condition, as cells by genes, and the Hallmark sets as places among the genes."""
-    folder = SHARED / "data/single_cell/kang_ifnb"
+def kinds_of_cells(name, columns):
+    """The cells of each kind, as cells by genes, and the Hallmark sets as places among the genes."""
+    folder = SHARED / "data/single_cell" / name
     cells = wp.io.read_cells(folder, labels=folder / "labels.tsv")
-    kinds = cells.obs.groupby(["cluster_id", "group_id"], observed=True).indices.values()
+    kinds = cells.obs.groupby(columns, observed=True).indices.values()
     sets = wp.io.read_gene_sets(SHARED / "data/genes/hallmark.gmt")
     rows = [np.flatnonzero(cells.var_names.isin(genes)) for genes in sets.values()]
     return [cells.X[each].toarray() for each in kinds], rows
@@ -58,6 +60,14 @@ def summed_cells(kinds, ratio, rng):
         pool = kinds[rng.choice([place for place, each in enumerate(kinds) if len(each) >= cells.sum()])]
         dealt = pool[rng.choice(len(pool), cells.sum(), replace=False)]
         yield sizes, np.add.reduceat(dealt, np.cumsum(cells) - cells).T, pool.mean(axis=0) * few * sizes[1]
+
+
+def redrawn_cells(kinds, ratio, rng):
+    pools = [each.astype(np.float32) for each in kinds if len(each) >= 300]
+    for sizes in ((4, 4), (8, 8), (20, 20)) * STUDIES:
+        pool, cells = pools[rng.integers(len(pools))], np.repeat([10 * ratio, 10], sizes)
+        times = rng.multinomial(cells, np.full(len(pool), 1 / len(pool))).astype(np.float32)
+        yield sizes, (times @ pool).T.astype(np.int64), pool.mean(axis=0) * 10 * sizes[1]
 
 
 @quiet()
@@ -103,7 +113,7 @@ def bias(name, by_ratio, column, what):
 
 
 def run():
-    kinds, cell_rows = kang()
+    kinds, cell_rows = kinds_of_cells("kang_ifnb", ["cluster_id", "group_id"])
     for place, name in enumerate(("Montgomery", "melanoma", "GTEx", "Kang")):
         rows, by_ratio = cell_rows if name == "Kang" else hallmark(name)[2], []
         for ratio in RATIOS:
@@ -114,3 +124,7 @@ def run():
         yield bias(name, by_ratio, "set change", "sets")
         yield bias(name, by_ratio, "counted change", "counted genes")
         yield bias(name, by_ratio, "gene change", "all genes")
+    kinds, rows = kinds_of_cells("pbmc3k", "cell_type")
+    for ratio in RATIOS[1:]:
+        found = pd.DataFrame(measure(*each, rows) for each in redrawn_cells(kinds, ratio, np.random.default_rng(ratio)))
+        yield from (level(f"pbmc3k, {10 * ratio} cells against 10", found, unit) for unit in ("set", "gene"))

@@ -79,8 +79,18 @@ def test_pure_counting_noise_gives_the_error_and_df_of_its_known_variances():
     pooled = (8 * 1 + 2 * 10) / 10
     plain = Effect(np.zeros(1), np.sqrt([pooled * (1 / 9 + 1 / 3)]), np.array([10.0]))
     hypothesis = Hypothesis(matrix, np.array([0.0, 1.0]))
-    effect, _ = allowing_for_depths(
-        Answer(plain, None), hypothesis, fitted=basis(matrix), counting=np.array([100.0]), per_read=variances
-    )
+    noise = {"counting": np.array([100.0]), "lean": np.zeros(1), "excess": variances / variances.mean() - 1}
+    effect, _ = allowing_for_depths(Answer(plain, None), hypothesis, fitted=basis(matrix), **noise)
     assert effect.standard_error == pytest.approx(np.sqrt(1 / 9 + 10 / 3))
     assert effect.df == pytest.approx((8 * 1 + 2 * 10) ** 2 / (8 * 1**2 + 2 * 10**2))
+
+
+@pytest.mark.parametrize("reduced", [None, "~ 1"])
+def test_a_set_of_bursty_genes_is_not_lower_in_sums_of_fewer_cells(reduced):
+    """Every gene has one mean in both groups. In the first two sets a few cells hold most of the reads."""
+    rng, cells = np.random.default_rng(4), np.repeat([100, 10], 20)
+    shapes = np.where(np.arange(GENES) % 100 < 2, 0.2, 3.0)[:, None] * cells
+    counts = rng.poisson(rng.gamma(shapes, rng.lognormal(0, 1, (GENES, 1)) * cells / shapes))
+    sheet = pd.DataFrame({"group": np.repeat(["a", "b"], 20)}).rename(index="s{}".format)
+    sets = wp.de.gene_sets(wp.de.fit(pd.DataFrame(counts, IDS, sheet.index), sheet, "~ group"), SETS, reduced=reduced)
+    assert (sets.loc[["set0", "set1"], "log2FoldChange"] < -0.1).all() and sets["padj"].min() > 0.05

@@ -10,7 +10,7 @@ from scipy import sparse
 from wellpowered.de.engines.calibrated.linear import Linearisation
 from wellpowered.de.engines.calibrated.means import Means, over_blocks, row_means
 from wellpowered.de.engines.summaries import Answer, Hypothesis, test_rows
-from wellpowered.de.sets.depths import allowing_for_depths
+from wellpowered.de.sets.depths import allowing_for_depths, excess_of, lean_of
 from wellpowered.de.sets.variances import SetPrior
 from wellpowered.stats.least_squares import basis, estimator, residuals, squares
 from wellpowered.stats.moderation import moderate_locally
@@ -34,6 +34,7 @@ def test_sets(fit: Means, members: sparse.csr_array, hypothesis: Hypothesis, thr
     reader = estimator(hypothesis.matrix) @ hypothesis.weights
     subjects = _subject_columns(reader, hypothesis.subjects)
     sides, removed = _sides(reader), basis(roots[:, None] * null, *subjects)
+    excess = excess_of(fit)
 
     def work(rows: slice) -> tuple[np.ndarray, ...]:
         block = how.block(rows)
@@ -41,12 +42,12 @@ def test_sets(fit: Means, members: sparse.csr_array, hypothesis: Hypothesis, thr
         reads, noise = row_means(block.means * fit.factors_of(rows))[:, 0], row_means(block.noise)[:, 0]
         usual = row_means(block.noise * roots**2)[:, 0] + fit.trend[rows]
         values = (np.log(block.means) + block.errors) * roots
-        return values, usual, np.maximum(left, LEAST_NOISE / reads) / usual, noise
+        return values, usual, np.maximum(left, LEAST_NOISE / reads) / usual, noise, lean_of(block, excess)
 
-    values, usual, own, noise = over_blocks(work, fit.shape, threads)
+    values, usual, own, noise, lean = over_blocks(work, fit.shape, threads)
     own = moderate_locally(own, np.full(len(own), float(how.df)), fit.bins).variances
-    per_read, reads = 1 / np.atleast_2d(fit.factors).mean(axis=0), len(roots) / noise
-    trust = reads / (reads + TELLING_READS * per_read.var() / per_read.mean() ** 2)
+    reads = len(roots) / noise
+    trust = reads / (reads + TELLING_READS * excess.var())
     weights = 1 / (usual * own**trust)
     totals = members @ weights
     scores = members @ (values * weights[:, None]) / (np.log(2) * totals)[:, None]
@@ -58,7 +59,8 @@ def test_sets(fit: Means, members: sparse.csr_array, hypothesis: Hypothesis, thr
         hypothesis,
         fitted=basis(hypothesis.matrix, *subjects),
         counting=members @ (noise * weights**2) / (np.log(2) * totals) ** 2,
-        per_read=per_read,
+        lean=members @ (lean * weights) / (np.log(2) * totals),
+        excess=excess,
     )
 
 
