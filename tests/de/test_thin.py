@@ -69,7 +69,7 @@ def test_lengths_stay_in_the_factors():
 @pytest.mark.parametrize("reduced", [None, "~ 1"])
 @pytest.mark.parametrize("sizes", [(5, 5), (9, 3)])
 def test_sets_keep_their_level(sizes, reduced):
-    fits = (thin_fit(sizes, (1, 0.1), seed) for seed in range(8))
+    fits = (thin_fit(sizes, (1, 0.1), seed) for seed in range(24))
     pvalues = pd.concat(wp.de.gene_sets(fit, SETS, reduced=reduced)["pvalue"] for fit in fits)
     assert 0.015 < (pvalues < 0.05).mean() < 0.07
 

@@ -15,7 +15,7 @@ from wellpowered.stats.genewise import rows_of
 from wellpowered.stats.least_squares import basis, estimator, residuals, squares
 from wellpowered.stats.multitest import benjamini_hochberg
 
-FEW_DEGREES_OF_FREEDOM = 8
+FEW_DEGREES_OF_FREEDOM, FEWEST_DEGREES_OF_FREEDOM = 8, 2
 #: A sample is very shallow under this share of the median size factor.
 SHALLOW = 0.1
 GENES_JUDGED = 300
@@ -81,6 +81,17 @@ def judge_outliers(by_sample: np.ndarray, names: pd.Index, genes: int) -> Check:
     return Check.of("outliers", not len(suspects), f"Outlying counts: {by_sample.sum():,}.{blame}")
 
 
+def judge_replicates(residual_df: int) -> Iterator[Check]:
+    """For the default test."""
+    if residual_df <= FEWEST_DEGREES_OF_FREEDOM:
+        message = (
+            f"With {plural(residual_df, 'residual degree')} of freedom, the replicates can agree by chance in something"
+            " that moves many genes, such as growth. It then passes for an effect, in more than 5% of such studies."
+            " Confirm the calls in further samples."
+        )
+        yield Check("replicates", "note", message)
+
+
 def judge_test(test: str, unstable_calls: int, residual_df: int) -> Iterator[Check]:
     if unstable_calls:
         message = (
@@ -92,7 +103,7 @@ def judge_test(test: str, unstable_calls: int, residual_df: int) -> Iterator[Che
     if test not in (DEFAULT, "ql") and residual_df < FEW_DEGREES_OF_FREEDOM:
         message = (
             f"With {plural(residual_df, 'residual degree')} of freedom, {TEST_NAMES[test]} tends to make more false"
-            " discoveries than it states. The default test keeps to its rate."
+            " discoveries than it states. The default test makes fewer."
         )
         yield Check("replicates", "note", message)
 

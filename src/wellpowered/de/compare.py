@@ -11,7 +11,14 @@ from wellpowered.core.results import with_checks
 from wellpowered.core.threads import resolve_threads, serial_blas
 from wellpowered.data.contrasts import Comparison, Levels, resolve
 from wellpowered.data.design import Design, build_design
-from wellpowered.de.cautions import judge_factors_along, judge_hidden, judge_test, notes_on_filter, notes_on_shift
+from wellpowered.de.cautions import (
+    judge_factors_along,
+    judge_hidden,
+    judge_replicates,
+    judge_test,
+    notes_on_filter,
+    notes_on_shift,
+)
 from wellpowered.de.engines.calibrated.shrinkage import shrink_estimates
 from wellpowered.de.engines.calibrated.testing import test_contrast
 from wellpowered.de.engines.tested import ALTERNATIVES, DEFAULT, TESTS, Question, Tested
@@ -140,6 +147,7 @@ def test(
     judged, notes = [check for check in fit.verdicts if check.name != "note"], [*fit.notes, *compared.notes]
     if test == DEFAULT:
         judged += judge_factors_along(fit.hidden, fit.design.matrix, compared.weights)
+        judged += judge_replicates(fit.residual_df)
     else:
         unstable_calls = np.count_nonzero(fit.model.is_unstable & (tested.padj < alpha))
         judged += [*fit.judge_model(), *judge_test(test, int(unstable_calls), fit.residual_df)]

@@ -126,12 +126,15 @@ def diagnostics() -> None:
 def ranked_rows() -> None:
     from wellpowered.data.labels import Labels
     from wellpowered.markers.groups import compare_groups
-    from wellpowered.markers.kernels import columns, entries, fields
+    from wellpowered.markers.kernels import columns, entries, fields, tally, transform
     from wellpowered.markers.kernels.tails import dealing, rows, shapes
 
     two_groups = compare_groups(Labels(np.array([0, 0, 1, 1]), ["a", "b"], []), None, None, None)
     tallies, order = np.ones((len(fields.COLUMNS), 3, 2)), np.empty((2, 2), np.int16)
-    columns.finish_groups(tallies, slice(0, 2), columns.NORMAL, tallies.sum(axis=1), two_groups, True, order)
+    flags = dict.fromkeys(("ranked", "tie_correct", "accurate", "allows_for_depth"), True)
+    as_given = transform.Transform(np.empty(0), 0.0)
+    test = tally.Test("wilcoxon", **flags, scaled=False, penalty=1.0, comparison=two_groups, transform=as_given)
+    columns.finish_groups(tallies, slice(0, 2), columns.NORMAL, tallies.sum(axis=1), test, np.ones(2), order)
     no_values = entries.Entries(np.zeros(1, np.uint64), np.empty(0), np.empty(0, np.uint32), np.empty(0, np.uint32))
     batch, none = rows.Batch(no_values, no_values, tallies, two_groups.strata, np.zeros(1)), np.empty(0, np.int64)
     shapes.tied_shapes(batch, none)

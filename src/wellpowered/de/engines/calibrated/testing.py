@@ -10,6 +10,7 @@ from wellpowered.de.engines.calibrated.adjustment import weighted_padj
 from wellpowered.de.engines.calibrated.centring import recentred
 from wellpowered.de.engines.calibrated.hidden import quality_without_factors
 from wellpowered.de.engines.calibrated.linear import Linearisation, pilot_genes
+from wellpowered.de.engines.calibrated.lone import allowing_for_outliers
 from wellpowered.de.engines.calibrated.means import Means, over_blocks
 from wellpowered.de.engines.calibrated.mixed import mixed_effect, mixed_joint
 from wellpowered.de.engines.calibrated.scores import Score, allowing_for_skew, contrast_score, joint_score
@@ -81,6 +82,8 @@ def test_contrast(
 
     if question.reduced is None:
         stat, pvalue = _t_test(centre, error if question.lfc_threshold else tested_error, score.df, question, threads)
+        if question.alternative != "lessAbs":
+            pvalue = allowing_for_outliers(how, pvalue, (centre / tested_error) ** 2, score.df)
     else:
         whole = _linearised(fit, question.reduced, hidden, threads)
         if subjects is None:
@@ -90,7 +93,7 @@ def test_contrast(
         terms = fit.matrix.shape[1] - question.reduced.shape[1]
         if hidden:
             stat = stat / leak / _inflation(fit, stat / leak, terms, df)
-        pvalue = special.fdtrc(terms, df, stat)
+        pvalue = allowing_for_outliers(whole, special.fdtrc(terms, df, stat), stat, df)
     pvalue = fit.spread(pvalue)
     marks = {"all zero": base_mean == 0}
     if excluded is not None:
