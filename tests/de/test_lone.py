@@ -59,4 +59,4 @@ def test_the_share_is_that_of_fitting_again_without_each_sample():
 def test_the_fewest_replicates_are_named():
     pairs = {"x": list("abababab"), "pair": list("kkllmmnn")}
     tables = [wp.de.test(fitted({name: each[:n] for name, each in pairs.items()}, "~ pair + x")) for n in (6, 8)]
-    assert ["replicates" in wp.checks(table).index for table in tables] == [True, False]
+    assert ["replicates" in set(wp.checks(table)["name"]) for table in tables] == [True, False]

@@ -315,10 +315,13 @@ class Experiment:
         if count > 1:
             what = "treatment" if self.interaction is None else "term"
             test = f"a false discovery rate of {SIGNIFICANCE:.0%} over {plural(count, what)}"
+        model = "a linear model of the repeats' means"
+        if not is_calibrated(self.priors, self.model):
+            model = "a hierarchical gamma model"
         return (
             f"{plural(self.plates, 'plate')}, each with {plural(self.wells, 'well')} of {plural(self.cells, 'cell')}"
             f" for every treatment and {self.control_wells or self.wells} for the control, to detect {self._change()}"
-            f" at {test}, in a hierarchical {self._variation.family} model"
+            f" at {test}, in {model}"
         )
 
     @property

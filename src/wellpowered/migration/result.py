@@ -13,6 +13,7 @@ from wellpowered.core.results import Result
 from wellpowered.migration.posterior.summaries import Interval
 from wellpowered.migration.priors import Model, Priors
 from wellpowered.migration.repeats.families import FAMILIES, FamilyName
+from wellpowered.migration.table.treatments import spoken
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -113,9 +114,10 @@ class Fit(Result, kind="migration.Fit"):
 
     def headline(self) -> str:
         cells, plates = plural(len(self.cells), "cell"), len(self.plate_names())
+        control = spoken(self.control)
         if self.calibrated and not self.is_repeated:
             return (
-                f"Described {cells} under {self.control} and {plural(len(self.effects), 'treatment')}. No claim about"
+                f"Described {cells} under {control} and {plural(len(self.effects), 'treatment')}. No claim about"
                 " a treatment can be made from one experiment."
             )
         wells = f" in {plural(len(self.wells), 'well')}" if "well" in self.columns else ""
@@ -124,7 +126,7 @@ class Fit(Result, kind="migration.Fit"):
         called = self.effects["mean"][self.effects["padj"] < SIGNIFICANCE]
         verb = "differs" if len(called) == 1 else "differ"
         return (
-            f"{len(called):,} of {plural(len(self.effects), 'treatment')} {verb} from {self.control} at a false"
+            f"{len(called):,} of {plural(len(self.effects), 'treatment')} {verb} from {control} at a false"
             f" discovery rate of {SIGNIFICANCE:.0%}: {(called < 0).sum():,} lower and {(called > 0).sum():,} higher"
             f" ({cells}{wells} {repeats})."
         )

@@ -263,3 +263,10 @@ def test_cells_beyond_those_fitted_are_called_as_well(resting):
     sim = wp.cycle.simulate_genes(cells=1500, resting=resting, rng=2)
     cells = wp.cycle.fit(sim.data).cells
     assert right(cells, sim.truth) > most_right(sim) and wrong_as_stated(cells, sim.truth)
+
+
+def test_the_cycle_explains_nothing_of_a_gene_that_one_cell_shows(mixed, called):
+    counts, gene = mixed.data.copy(), called.features["variance_explained"].idxmax()
+    counts[gene] = np.arange(len(counts)) == 0
+    explained = wp.cycle.fit(counts.astype(int), threads=1).features["variance_explained"]
+    assert explained[gene] < 0.02 < 0.2 < called.features.at[gene, "variance_explained"]

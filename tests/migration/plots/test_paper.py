@@ -104,3 +104,10 @@ def test_the_drawn_curve_is_half_way_at_its_ec50():
 
 def test_a_p_value_is_not_rounded_across_the_level():
     assert [p_text(each) for each in (0.04988, 0.0502, 1e-9)] == ["P = 0.04988", "P = 0.05", "P < 0.0001"]
+
+
+def test_the_sentence_counts_the_cells_of_its_own_repeats():
+    data = wp.migration.simulate(plates=5, wells=1, cells=40, effects=[-0.5, 0.5], rng=2).data
+    fit = wp.migration.fit(data[(data["compound"] != "C2") | (data["plate"] < "P4")], rng=1)
+    first, second = wp.migration.sentence(fit).split(". Speed")
+    assert "n = 5 independent repeats, 400 cells" in first and "n = 3 independent repeats, 240 cells" in second

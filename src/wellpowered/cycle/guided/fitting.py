@@ -22,6 +22,9 @@ from wellpowered.data.matrix.containers import AnnDataLike, Container, open_cell
 from wellpowered.data.matrix.labelled import Labelled
 from wellpowered.data.names import Names, locate
 
+#: A trace of each wave is kept, so that it still has a peak.
+LEAST_BORNE_OUT = 0.01
+
 
 class Opened(NamedTuple):
     table: Labelled
@@ -124,8 +127,13 @@ def _in_sds(ring: Ring, counted: Counted, cells: pd.DataFrame) -> tuple[Model, n
     logs = np.log(1 + counted.counts * (depth / counted.depth[:, None]).astype(np.float32))
     waves = np.log1p(depth * np.exp(ring.profiles()[:ANGLES])).T @ CIRCLE * (2 / ANGLES)
     points = SINE(cells["angle"].to_numpy()) * cells[["confidence"]].to_numpy()
-    left, seen = logs - points.astype(np.float32) @ waves.T.astype(np.float32), ~np.isnan(logs)
-    left[~seen], shown = 0, seen.sum(axis=0)
+    curves, seen = points.astype(np.float32) @ waves.T.astype(np.float32), ~np.isnan(logs)
+    shown, filled = seen.sum(axis=0), np.nan_to_num(logs)
+    # A gene that is hardly seen keeps the reference's wave in the ring. Here it gets only what its values bear out.
+    centred = (curves - (curves * seen).sum(axis=0) / shown.clip(1)) * seen
+    slopes = np.einsum("sg,sg->g", centred, filled) / np.einsum("sg,sg->g", centred, centred).clip(1e-12)
+    borne_out = slopes.clip(LEAST_BORNE_OUT, 1)
+    waves, left = waves * borne_out[:, None], (filled - curves * borne_out) * seen
     mean = left.sum(axis=0, dtype=np.float64) / shown.clip(1)
     squares = np.einsum("sg,sg->g", left, left, dtype=np.float64) - shown * mean**2
     variance = np.where(shown > 1, squares / (shown - 1).clip(1), 1).clip(1e-4)

@@ -11,8 +11,9 @@ from wellpowered.core.random import thin
 from wellpowered.data.tables import TableLike, as_frame
 from wellpowered.migration.plots.axes import MOST_POINTS, MOST_ROWS, effect_axis, effect_columns, intervals, label_rows
 from wellpowered.migration.posterior.profiles import Profiles
-from wellpowered.migration.posterior.wording import spoken, treatment_names
+from wellpowered.migration.posterior.wording import treatment_names
 from wellpowered.migration.result import SIGNIFICANCE, Fit
+from wellpowered.migration.table.treatments import spoken
 
 
 def _forest(fit: Fit, table: pd.DataFrame, names: list[str], ax: Axes | None, what: str) -> Figure:

@@ -12,7 +12,7 @@ from wellpowered.core.errors import plural
 from wellpowered.data.labels import NUMBER
 from wellpowered.migration.posterior.dose_response import dose_response, dosings
 from wellpowered.migration.result import SIGNIFICANCE, Fit
-from wellpowered.migration.table.treatments import JOINER
+from wellpowered.migration.table.treatments import JOINER, spoken
 
 #: A fit with more treatments is a screen, of which only the clearest are put in words.
 FEW_TREATMENTS = 8
@@ -27,11 +27,6 @@ def measure_name(fit: Fit) -> str:
 
 def measure_label(fit: Fit) -> str:
     return f"{measure_name(fit)} ({fit.unit})" if fit.unit else measure_name(fit)
-
-
-def spoken(treatment: str) -> str:
-    """A treatment's name with a space before its dose. A dose that only repeats the compound is left out."""
-    return " ".join(dict.fromkeys(treatment.rsplit("|", 1)))
 
 
 def level_names(fit: Fit) -> pd.DataFrame:
@@ -137,13 +132,16 @@ def _effect(fit: Fit, row: pd.Series) -> str:
         claim = f"was {percent:.{decimals}f}% {direction} with {name} than with {control}"
     else:
         claim = f"was {direction} with {name} than with {control}"
-    sizes = _sizes(fit.treatments[fit.treatments["treatment"].isin([fit.control, row["treatment"]])])
+    sizes = _sizes(fit, fit.treatments[fit.treatments["treatment"].isin([fit.control, row["treatment"]])])
     return f"{measure_name(fit)} {claim} ({_figures(fit, row, EFFECT_NAMES[fit.link], fit.effects)}; {sizes})."
 
 
-def _sizes(compared: pd.DataFrame) -> str:
-    """The repeats of the least repeated of some treatments, and the cells of all."""
-    return f"n = {plural(compared['plates'].min(), 'independent repeat')}, {plural(compared['cells'].sum(), 'cell')}"
+def _sizes(fit: Fit, compared: pd.DataFrame) -> str:
+    """The repeats of the least repeated of some treatments, and the cells of all in those repeats, if all are there."""
+    wells, least = fit.wells[fit.wells["treatment"].isin(compared["treatment"])], compared["plates"].idxmin()
+    shared = wells[wells["plate"].isin(wells["plate"][wells["treatment"] == compared.at[least, "treatment"]])]
+    cells = (shared if shared["treatment"].nunique() == len(compared) else wells)["cells"].sum()
+    return f"n = {plural(compared.at[least, 'plates'], 'independent repeat')}, {plural(cells, 'cell')}"
 
 
 def _interactions(fit: Fit) -> Iterator[str]:
@@ -159,7 +157,7 @@ def _interactions(fit: Fit) -> Iterator[str]:
             found.append((terms.loc[[key]].iloc[0], levels, changed))
     for row, levels, changed in sorted(found, key=lambda each: each[0]["pvalue"]):
         (first, second), usual = names.loc[levels.name, changed.index], names.iloc[0][changed.index]
-        sizes = _sizes(fit.treatments[((fit.factors == levels) | (fit.factors == control)).all(axis=1)])
+        sizes = _sizes(fit, fit.treatments[((fit.factors == levels) | (fit.factors == control)).all(axis=1)])
         claim = "differed" if row["padj"] < SIGNIFICANCE else "did not differ clearly"
         name = "difference of differences" if fit.link == "identity" else f"ratio of {EFFECT_NAMES[fit.link]}s"
         figures = _figures(fit, row, name, fit.terms)

@@ -165,3 +165,8 @@ def factorial_terms(factors: pd.DataFrame) -> tuple[pd.DataFrame, sparse.csr_arr
     entries = [sign for signs in estimable for sign in signs.values()], [row for signs in estimable for row in signs]
     matrix = sparse.csr_array((*entries, np.cumsum([0, *map(len, estimable)])), (len(estimable), len(factors)))
     return table, matrix.sorted_indices()
+
+
+def spoken(treatment: str) -> str:
+    """A treatment's name with a space before its dose. A dose that only repeats the compound is left out."""
+    return " ".join(dict.fromkeys(treatment.rsplit("|", 1)))

@@ -113,7 +113,7 @@ def _contrasts(study: Study) -> Section:
 
 def _model(study: Study, shuffles: Mapping[str, Permutations]) -> Section:
     test = next(iter(study.tables.values())).attrs["test"]
-    shape = "Flat, with a peak at 0, is sound. A hump suggests a missing term."
+    shape = "Flat, with a peak at 0, is sound. A broad hump suggests a missing term; genes with few reads make spikes."
     if len(study.tables) > MOST_DRAWN:
         shape += f" These are the first {MOST_DRAWN} contrasts."
     drawn = dict(list(study.tables.items())[:MOST_DRAWN])
@@ -139,8 +139,9 @@ def _for_print(study: Study) -> Iterator[Picture]:
 
 
 def _clearest(table: pd.DataFrame) -> pd.DataFrame:
+    """By the statistic. Barely counted genes have more degrees of freedom, and would lead by their p-values."""
     called = table[table["padj"] < table.attrs["alpha"]]
-    return parts.by_evidence(called).head(MOST_GENES_SHOWN)
+    return called.sort_values("stat", key=abs, ascending=False, kind="stable").head(MOST_GENES_SHOWN)
 
 
 def _names(table: pd.DataFrame) -> list[str]:
