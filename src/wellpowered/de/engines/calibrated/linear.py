@@ -7,6 +7,9 @@ With normalised count q and its mean m under the null model, the value is
 which is log q near m, and levels off below it, so that one low count cannot swamp the variance. As the offset follows
 m, whatever the null model holds stays additive. The terms under test play next to no part in values or weights, so
 under the null hypothesis these are the same for every way of dealing out the labels.
+
+Where m is the mean of a pair, q cannot pass 2 m, so the values would be bounded on both sides. All large differences
+would look alike, and a noisy gene whose pairs agree in sign would seem precise. There the offset is c alone.
 """
 
 from typing import NamedTuple
@@ -17,6 +20,8 @@ from wellpowered.de.engines.calibrated.means import Means, fitted_means, over_bl
 from wellpowered.de.engines.calibrated.weighted import Space
 
 OFFSET_SHARE, OFFSET_READS = 0.25, 1.0
+#: The share fades between these leverages of the null model. Blocks of three have 1/3, and pairs 1/2.
+LOOSE_FIT, CLOSE_FIT = 0.34, 0.40
 #: The offset's read is at most this many times the mean one, so that one poor library does not decide it.
 SHALLOWEST = 2.5
 #: These make a first read count in full, however shallow its sample. They were fitted to exact sums over count laws.
@@ -76,6 +81,8 @@ class Linearisation:
     ) -> None:
         self.fit, self.null, self.full, self.threads = fit, Space(null), Space(fit.matrix), threads
         self.df = len(null) - self.full.rank
+        #: How much of `OFFSET_SHARE` the values have, from 0 to 1.
+        self.levelling = _levelling(self.null.leverage)
         #: A weight for each sample, low for one that is far from the others in most genes.
         self.quality = np.ones(len(null))
         self.quality = self._quality() if quality is None else quality
@@ -85,7 +92,7 @@ class Linearisation:
         per_read = 1 / factors
         one_read = per_read.mean(axis=-1, keepdims=True)
         means = fitted_means(normalised if self.null.is_one_way else _tamed(normalised, one_read), factors, self.null)
-        offsets = OFFSET_SHARE * means + OFFSET_READS * _shallow_read(per_read, one_read)
+        offsets = self.levelling * OFFSET_SHARE * means + OFFSET_READS * _shallow_read(per_read, one_read)
         shifted, centre = normalised + offsets, means + offsets
         shifted += _lost_to_counting(normalised, shifted, per_read)
         errors = np.log(shifted / centre) * (centre / means)
@@ -133,6 +140,12 @@ class Linearisation:
         free = np.maximum(1 - self.null.leverage, 1e-6)
         quality = (is_quiet.sum() * free / free.mean() + PRIOR_GENES) / (seen.sum(axis=0) + PRIOR_GENES)
         return quality / quality.mean()
+
+
+def _levelling(leverage: np.ndarray) -> float:
+    """Samples count by their freedom, so that one without its partner has no say."""
+    free = np.maximum(1 - leverage, 1e-9)
+    return float(np.interp(leverage @ free / free.sum(), (LOOSE_FIT, CLOSE_FIT), (1, 0)))
 
 
 def _shallow_read(per_read: np.ndarray, one_read: np.ndarray) -> np.ndarray:

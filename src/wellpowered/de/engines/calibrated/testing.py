@@ -23,7 +23,7 @@ CONFIDENCE = 0.95
 LARGEST_UNVOUCHED = 10.0
 #: Under this change in any log mean, the values are as good as straight.
 STRAIGHT = 0.05
-#: Scatter with dispersion d flattens the mean of the values by 1 / (1 + d / 5), as holds for gamma laws up to d = 3.
+#: Scatter with dispersion d flattens values that level off by 1 / (1 + d / 5), as holds for gamma laws up to d = 3.
 FLATTENING, MOST_FLATTENING = 0.2, 3.0
 #: Hidden factors are known only roughly, so this share of the variance that they explain in a gene stays in its error.
 FACTOR_LEFT_OVER = 0.02
@@ -69,7 +69,7 @@ def test_contrast(
         score = score._replace(error=score.error * np.sqrt(leak * _inflation(fit, stat, 1, score.df)))
     change = fit.coefficients @ question.weights
     reach = 1.0 if question.groups else _reach(fit.matrix, question.weights)
-    gain = _gain(fit, change, score.noiseless, reach)
+    gain = _gain(how, change, score.noiseless, reach)
     centre, tested_error = score.estimate / gain / LOG2, score.error / gain / LOG2
     counting_error, absent, all_absent = _from_counts(how, reader, question.groups)
     error = np.maximum(tested_error, counting_error / LOG2)
@@ -152,11 +152,11 @@ def _inflation(fit: Means, stat: np.ndarray, terms: int, df: np.ndarray) -> floa
     return float(np.clip(excess / FROM_REAL_EFFECTS, 1, 1 + INFLATION_BY_DF / np.subtract(*fit.matrix.shape)))
 
 
-def _gain(fit: Means, change: np.ndarray, noiseless: np.ndarray, reach: float) -> np.ndarray:
+def _gain(how: Linearisation, change: np.ndarray, noiseless: np.ndarray, reach: float) -> np.ndarray:
     """How far the values move for each unit of the log fold change. A unit moves log means over `reach`."""
     is_bent = (np.abs(change) * reach > STRAIGHT) & (noiseless * change > 0)
     secant = np.divide(noiseless, change, out=np.ones(len(change)), where=is_bent)
-    return np.clip(secant, 0.02, 5) / (1 + FLATTENING * np.minimum(fit.dispersions, MOST_FLATTENING))
+    return np.clip(secant, 0.02, 5) / (1 + how.levelling * FLATTENING * np.minimum(how.fit.dispersions, MOST_FLATTENING))
 
 
 def _from_counts(how: Linearisation, reader: np.ndarray, groups: tuple[np.ndarray, ...]) -> list[np.ndarray]:
