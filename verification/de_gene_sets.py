@@ -114,6 +114,14 @@ def patient_splits(is_within, rng):
         yield ours(counts[sheet.index].to_numpy(), sheet, rows, "~ group + (1|patient)")
 
 
+def paired_splits(name, count, rng):
+    counts, samples, rows = hallmark(name)
+    pool = counts[samples.query(POOLS[name][1]).index].to_numpy()
+    sheet = groups(count, count).assign(patient=[f"p{each}" for each in range(count)] * 2)
+    for _ in range(SPLITS):
+        yield ours(pool[:, rng.choice(pool.shape[1], 2 * count, replace=False)], sheet, rows, "~ patient + group")
+
+
 def level(what, pvalues):
     pvalues = np.array(list(pvalues))
     called = (benjamini_hochberg(pvalues) < LEVEL).any(axis=1).mean()
@@ -152,3 +160,5 @@ def run():
     for name, size, kept in (("Montgomery", 5, 0.01), ("Montgomery", 20, 0.01), ("melanoma", 20, 0.002)):
         what = f"{name}, {size} a group, at {kept:.1%} and {kept / 5:.2%} of the depth"
         yield level(what, uneven_splits(name, size, kept, np.random.default_rng([SEED, size])))
+    for name in ("melanoma", "Montgomery"):
+        yield level(f"{name}, 3, 4, 6 and 10 pairs", (p for n in (3, 4, 6, 10) for p in paired_splits(name, n, rng)))

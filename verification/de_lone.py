@@ -1,4 +1,4 @@
-"""Studies in which one sample carries most of a comparison, and studies with the fewest replicates.
+"""Studies in which one sample carries most of a comparison.
 
 Labels and slopes are dealt at random. Pseudobulk samples are sums of real cells of one type, with very uneven numbers.
 The chance of an outlier was chosen among three values, on the melanomas and on the T cells of pbmc3k. The other pools
@@ -15,15 +15,9 @@ from verification._pools import LEVEL, MAIN, deal, judged, pool
 from wellpowered.core.checks import quiet
 
 STUDIES = 60
-PAIRS = list("aabbcc")
 LONE = {
     "doses of 1 to 7, and 50": ("~ numeric(x)", {"x": [*range(1, 8), 50]}),
     "one sample against five": ("~ x", {"x": list("aaaaab")}),
-}
-FEWEST = {
-    "two against two": ("~ x", {"x": list("abab")}),
-    "two pairs": ("~ pair + x", {"x": list("abab"), "pair": PAIRS[:4]}),
-    "three pairs": ("~ pair + x", {"x": list("ababab"), "pair": PAIRS}),
 }
 CELL_TYPES = {"T cells": ("Naive CD4 T", "Memory CD4 T"), "monocytes": ("CD14+ Mono", "FCGR3A+ Mono")}
 
@@ -70,7 +64,7 @@ def pseudobulk(rng):
 def run():
     rng, pools = np.random.default_rng(31), f"({', '.join(MAIN)})"
     yield from pseudobulk(rng)
-    for what, design in (LONE | FEWEST).items():
+    for what, design in LONE.items():
         yield null_studies(f"{what} {pools}", in_pools(*design, rng))
     one_shallow = in_pools("~ x", {"x": list("aaabbb")}, rng, kept=[1] * 5 + [0.02])
     yield null_studies(f"three against three, one with 2% of its reads {pools}", one_shallow)

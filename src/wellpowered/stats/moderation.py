@@ -12,6 +12,9 @@ from wellpowered.stats.smooth import natural_spline
 MOST_PRIOR_DF = 100.0
 #: Ties among small counts give variances near zero. They are raised to this quantile of their chi-squared law.
 LOWEST_QUANTILE = 0.002
+#: Under this many residual degrees of freedom, a prior is taken to rest on this many independent genes. Set on real
+#: null studies.
+ENOUGH_DF, INDEPENDENT_GENES = 3, 12.0
 
 
 class Moderated(NamedTuple):
@@ -66,6 +69,15 @@ def moderate_locally(variances: np.ndarray, df: np.ndarray, bins: Bins, shrunk: 
     prior_df = 2 / bins.curve(1 / half_priors)
     prior = np.exp(bins.curve(levels + special.digamma(half_priors) - np.log(half_priors)))
     return Moderated((prior_df * prior + df * variances) / (prior_df + df), prior_df + df, prior)
+
+
+def doubting_prior(df: np.ndarray, own_df: float) -> np.ndarray:
+    """Moderated degrees of freedom, lessened where samples are very few.
+
+    Genes vary together, so their prior is itself uncertain, however many of them estimate it.
+    """
+    doubt = max(1 / max(own_df, 1) - 1 / ENOUGH_DF, 0) / INDEPENDENT_GENES
+    return df / (1 + doubt * df)
 
 
 def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,13 +7,13 @@ With ratio = var(u) / var(e), and var(e) profiled out, minus twice the log likel
 where the sums run over the strata.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from wellpowered.stats.bins import Bins
 from wellpowered.stats.mixed.strata import Strata
-from wellpowered.stats.moderation import Moderated, moderate_locally
+from wellpowered.stats.moderation import Moderated, doubting_prior, moderate_locally
 
 #: The search runs over log(1 + ratio * the largest load): first on a grid, then by Newton's method within one step.
 GRID_STEP, GRID_END, NEWTON_STEPS = 0.25, 16.0, 4
@@ -25,8 +25,14 @@ ROUNDING = 1e-12
 #: Fewer genes cannot show how the two variances go together.
 FEWEST_GENES = 100
 
-#: Each gene's sum of squares, and its degrees of freedom.
-Squares: TypeAlias = tuple[np.ndarray, float]
+
+class Squares(NamedTuple):
+    """Each gene's sum of squares within subjects, or between them."""
+
+    sums: np.ndarray
+    df: float
+    #: Moderated without a look at the other.
+    alone: Moderated
 
 
 class Variances(NamedTuple):
@@ -86,8 +92,8 @@ def moderated_reml(squares: np.ndarray, strata: Strata, abundance: np.ndarray) -
     balanced design thus gets a moderated t of the differences within subjects, and one of the subjects' means.
     """
     between_df = strata.df[1:].sum()
-    own = (squares[:, 0], strata.df[0]), (squares[:, 1:].sum(axis=1), between_df)
-    bins = Bins(abundance)
+    bins, parts = Bins(abundance), ((squares[:, 0], strata.df[0]), (squares[:, 1:].sum(axis=1), between_df))
+    own = [Squares(sums, df, _moderated(sums, df, bins)) for sums, df in parts]
     within, between = _prior(own[0], own[1], bins), _prior(own[1], own[0], bins)
     variances = reml(
         np.column_stack([squares, within.squares, between.squares]),
@@ -103,19 +109,22 @@ def _prior(own: Squares, other: Squares, bins: Bins) -> Prior:
 
     A gene that is noisy in one stratum tends to be noisy in the other, and the two are measured independently. How far
     that holds is learnt from the genes, so the prior ranges from one correlation for all genes to none at all.
+
+    The other stratum can add no more degrees of freedom than it has. It seems to where a few factors, such as growth,
+    drive both, and a test that believed it would have too short a tail.
     """
-    squares, df = own
-    scale, power, varies = np.ones(len(squares)), 0.0, np.minimum(squares, other[0]) > ROUNDING
+    squares, df = own.sums, own.df
+    scale, power, varies = np.ones(len(squares)), 0.0, np.minimum(squares, other.sums) > ROUNDING
     if varies.sum() >= FEWEST_GENES:
-        of_other = _moderated(*other, bins)
-        hint = np.log(of_other.variances / of_other.prior)
+        hint = np.log(other.alone.variances / other.alone.prior)
         varying, logs = bins.among(varies), np.log(np.maximum(squares, ROUNDING))
         hint -= varying.smooth(hint)
         logs -= varying.smooth(logs)
         power = max(hint[varies] @ logs[varies] / max(hint[varies] @ hint[varies], ROUNDING), 0.0)
         scale = np.exp(power * hint)
     moderated = _moderated(squares / scale, df, bins)
-    prior_df = moderated.df - np.where(squares / scale > ROUNDING, df, 0.0)
+    total_df = doubting_prior(np.minimum(moderated.df, own.alone.df + other.df), df)
+    prior_df = np.maximum(total_df - np.where(squares / scale > ROUNDING, df, 0.0), 0)
     return Prior(scale * moderated.prior * prior_df, prior_df, power)
 
 

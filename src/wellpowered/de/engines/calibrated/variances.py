@@ -6,13 +6,10 @@ import numpy as np
 
 from wellpowered.de.engines.calibrated.linear import Block, Linearisation
 from wellpowered.de.engines.calibrated.means import row_means
-from wellpowered.stats.moderation import Moderated, moderate_locally
+from wellpowered.stats.moderation import Moderated, doubting_prior, moderate_locally
 
 #: A gene whose reads lie in a smaller share of the pairs or batches is unlike others of its mean, and is trusted less.
 FULL_COVERAGE = 0.75
-#: Genes vary together, so a prior that all of them estimate from very few samples is itself in doubt. Under this many
-#: residual degrees of freedom, it is taken to rest on this many independent genes. Set on real null studies.
-ENOUGH_DF, INDEPENDENT_GENES = 3, 12.0
 
 
 class Spread(NamedTuple):
@@ -62,5 +59,4 @@ def moderate(how: Linearisation, spread: Spread) -> Moderated:
         variances *= np.maximum(bins.among(varies).smooth(spread.felt / np.maximum(own, 1e-12)), 1)
     share = np.minimum(spread.coverage / FULL_COVERAGE, 1)
     trusted = np.clip(share * (how.df + 1) - 1, 0, df) + share * share * (found.df - df)
-    doubt = max(1 / max(how.df, 1) - 1 / ENOUGH_DF, 0) / INDEPENDENT_GENES
-    return Moderated(variances, np.maximum(trusted / (1 + doubt * trusted), 1), found.prior)
+    return Moderated(variances, np.maximum(doubting_prior(trusted, how.df), 1), found.prior)
