@@ -86,8 +86,8 @@ def judge_replicates(residual_df: int) -> Iterator[Check]:
     if residual_df <= FEWEST_DEGREES_OF_FREEDOM:
         message = (
             f"With {plural(residual_df, 'residual degree')} of freedom, the replicates can agree by chance in something"
-            " that moves many genes, such as growth. It then passes for an effect, in more than 5% of such studies."
-            " Confirm the calls in further samples."
+            " that moves many genes, such as growth. It then passes for an effect, and gives many false calls at"
+            " once. Confirm the calls in further samples."
         )
         yield Check("replicates", "note", message)
 
