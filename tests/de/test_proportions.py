@@ -126,3 +126,15 @@ def test_a_column_that_varies_within_samples_is_explained():
     cells = pd.DataFrame({"donor": list("aabbccdd"), "visit": list("xy") * 4, "type": list("TTTBBBBT")})
     with pytest.raises(wp.WellpoweredError, match="name both columns"):
         wp.de.proportions(cells, design="~ visit", sample="donor", groupby="type")
+
+
+def test_two_pairs_do_not_borrow_more_than_they_can_judge():
+    sheet = SHEET[:4]
+    row = wp.de.proportions(study()[sheet.index], sheet, "~ donor + condition").iloc[0]
+    assert row["pvalue"] >= 2 * stats.t.sf(abs(row["stat"]), 3) * (1 - 1e-9)
+
+
+def test_a_group_of_one_is_no_surer_than_an_outlier_is_rare():
+    counts, sheet = study(DC=30), SHEET.loc[["s0", "s2", "s4", "s6", "s8", "s1"]]
+    assert wp.de.proportions(counts[sheet.index], sheet).at["DC", "pvalue"] == 0.003
+    assert wp.de.proportions(counts, SHEET).at["DC", "pvalue"] < 1e-6

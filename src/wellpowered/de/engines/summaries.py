@@ -13,6 +13,8 @@ from wellpowered.stats.moderation import moderate
 
 #: From the rows' residual sums of squares and their degrees of freedom, what to add to each.
 Prior: TypeAlias = Callable[[np.ndarray, float], tuple[np.ndarray | float, float]]
+#: One or two degrees of freedom hardly show how alike the rows' variances are. Set on real shares of cell types.
+MOST_PRIOR_PER_DF = 2.0
 
 
 class Hypothesis(NamedTuple):
@@ -89,5 +91,5 @@ def _common_prior(sums: np.ndarray, df: float) -> tuple[float, float]:
         return 0.0, 0.0
     posterior, prior_df = moderate(sums, np.full(len(sums), df), np.zeros(len(sums)))
     variance = posterior[0] + (posterior[0] * df - sums[0]) / prior_df
-    prior_df = min(prior_df, len(sums) - 1.0)
+    prior_df = min(prior_df, len(sums) - 1.0, MOST_PRIOR_PER_DF * df)
     return float(variance * prior_df), prior_df

@@ -15,7 +15,7 @@ from wellpowered.data.tables import TableLike
 from wellpowered.de.pseudobulk.sums import Pseudobulk
 from wellpowered.de.questions import ask
 from wellpowered.de.shares.intake import Shares, open_shares
-from wellpowered.de.shares.odds import forced_changes, test_shares
+from wellpowered.de.shares.odds import forced_changes, least_pvalue, test_shares
 from wellpowered.stats.least_squares import varies
 from wellpowered.stats.multitest import benjamini_hochberg
 
@@ -76,7 +76,8 @@ def proportions(
         raise WellpoweredError("Every sample has the same shares. Check that they are not copies of one another.")
     shares, names = everything[is_tested], found.table.index[is_tested]
     answer = test_shares(shares, found.cells, hypothesis)
-    padj, (lower, upper) = benjamini_hochberg(answer.pvalue), answer.effect.interval()
+    pvalue = np.maximum(answer.pvalue, least_pvalue(hypothesis))
+    padj, (lower, upper) = benjamini_hochberg(pvalue), answer.effect.interval()
     leader, forced = forced_changes(shares, found.cells, hypothesis, padj < alpha, alpha)
     columns = {
         "log2FoldChange": answer.effect.estimate,
@@ -84,7 +85,7 @@ def proportions(
         "lower": lower,
         "upper": upper,
         "stat": answer.stat,
-        "pvalue": answer.pvalue,
+        "pvalue": pvalue,
         "padj": padj,
     }
     table = _means(found.table, compared).join(pd.DataFrame(columns, names))

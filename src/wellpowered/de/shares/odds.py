@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from wellpowered.de.engines.calibrated.lone import NO_FREEDOM, OUTLIER_CHANCE
 from wellpowered.de.engines.summaries import Answer, Hypothesis, test_rows
 from wellpowered.stats.least_squares import basis, estimator, residuals, squares
 from wellpowered.stats.mixed.reml import ROUNDING
@@ -49,6 +50,12 @@ def test_shares(shares: np.ndarray, cells: np.ndarray | None, hypothesis: Hypoth
         stretch = tail_stretch(skewness * lopsidedness(values @ tested @ tested.T), size)
         joint = joint._replace(stat=joint.stat / stretch**2)
     return Answer(effect, joint)
+
+
+def least_pvalue(hypothesis: Hypothesis) -> float:
+    """A comparison with a group of one is no surer than that its sample is no outlier."""
+    tested, is_alone = hypothesis.spaces()[1], 1 - squares(basis(hypothesis.matrix)) < NO_FREEDOM
+    return OUTLIER_CHANCE if tested.shape[1] == 1 and (np.abs(tested[is_alone]) > NO_FREEDOM).any() else 0.0
 
 
 def _skewness(values: np.ndarray, matrix: np.ndarray) -> float:

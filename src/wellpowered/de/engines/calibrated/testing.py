@@ -156,7 +156,9 @@ def _gain(how: Linearisation, change: np.ndarray, noiseless: np.ndarray, reach: 
     """How far the values move for each unit of the log fold change. A unit moves log means over `reach`."""
     is_bent = (np.abs(change) * reach > STRAIGHT) & (noiseless * change > 0)
     secant = np.divide(noiseless, change, out=np.ones(len(change)), where=is_bent)
-    return np.clip(secant, 0.02, 5) / (1 + how.levelling * FLATTENING * np.minimum(how.fit.dispersions, MOST_FLATTENING))
+    return np.clip(secant, 0.02, 5) / (
+        1 + how.levelling * FLATTENING * np.minimum(how.fit.dispersions, MOST_FLATTENING)
+    )
 
 
 def _from_counts(how: Linearisation, reader: np.ndarray, groups: tuple[np.ndarray, ...]) -> list[np.ndarray]:
