@@ -1,7 +1,7 @@
 """Shares of cell types in 20 real people: agreement with propeller's method, and the level in random splits.
 
 The allowance for skewness was chosen on those people, among seven rules and with other seeds, and so was the limit on
-the prior, among four. Held back were made-up tables, in which 24 well-counted genes of real bulk samples stand for
+the prior, among five. Held back were made-up tables, in which 24 well-counted genes of real bulk samples stand for
 cell types. The first limit failed on those of melanoma at 2 against 2, and was then tightened."""
 
 import io

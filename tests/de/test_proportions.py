@@ -131,7 +131,7 @@ def test_a_column_that_varies_within_samples_is_explained():
 def test_two_pairs_do_not_borrow_more_than_they_can_judge():
     sheet = SHEET[:4]
     row = wp.de.proportions(study()[sheet.index], sheet, "~ donor + condition").iloc[0]
-    assert row["pvalue"] >= 2 * stats.t.sf(abs(row["stat"]), 3) * (1 - 1e-9)
+    assert row["pvalue"] >= 2 * stats.t.sf(abs(row["stat"]), 2.5) * (1 - 1e-9)
 
 
 def test_a_group_of_one_is_no_surer_than_an_outlier_is_rare():

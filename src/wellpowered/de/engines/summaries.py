@@ -14,7 +14,7 @@ from wellpowered.stats.moderation import moderate
 #: From the rows' residual sums of squares and their degrees of freedom, what to add to each.
 Prior: TypeAlias = Callable[[np.ndarray, float], tuple[np.ndarray | float, float]]
 #: One or two degrees of freedom hardly show how alike the rows' variances are. Set on real shares of cell types.
-MOST_PRIOR_PER_DF = 2.0
+MOST_PRIOR_PER_DF = 1.5
 
 
 class Hypothesis(NamedTuple):
