@@ -6,6 +6,7 @@ test of sets, were chosen among 18 variants on other draws of Montgomery. The ot
 Kang's result then led to one more step, the levelling of values, which was chosen among four on the cells of pbmc3k.
 The allowance for the bias of logs was chosen among three on Kang's cells. Its held-back test is pbmc3k, whose cells are
 drawn with replacement into samples of 10 (the fewest that pseudobulk keeps) and of 50 or 200.
+The allowance for the lean of a weak gene's fold change had one variant, tried on Montgomery; the others were held back.
 """
 
 import numpy as np
@@ -29,7 +30,7 @@ CELLS = {
     20: {(3, 3): 2, (5, 5): 1, (7, 3): 1},
 }
 #: A gene is counted if it should have this many reads in the whole of the second group. With fewer, small p-values are
-#: hardly possible, and the fold change depends on what is added to a count of zero.
+#: hardly possible.
 COUNTED = 10
 MOST_SHARE, MOST_BIAS = 0.06, 0.03
 

@@ -77,12 +77,15 @@ def as_flags(marks: Mapping[str, np.ndarray]) -> np.ndarray:
     return np.bitwise_or.reduce(bits)
 
 
-def absences(counts: np.ndarray, groups: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The genes that some but not all `groups` lack, and those that all of them lack."""
-    if not groups:
-        return np.zeros(len(counts), bool), np.zeros(len(counts), bool)
-    lacking = (np.array(groups, np.float64) @ counts.T == 0).sum(axis=0)
-    return (lacking > 0) & (lacking < len(groups)), lacking == len(groups)
+def reads_in(counts: np.ndarray, groups: tuple[np.ndarray, ...]) -> np.ndarray:
+    """Each gene's sum in each of `groups`, as (genes, groups)."""
+    return counts @ np.array(groups, np.float64).T if groups else np.empty((len(counts), 0))
+
+
+def absences(reads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From `reads_in`: the genes that some but not all of the groups lack, and those that all of them lack."""
+    lacking = np.einsum("ij->i", reads == 0, dtype=np.intp)
+    return (lacking > 0) & (lacking < reads.shape[1]), (lacking > 0) & (lacking == reads.shape[1])
 
 
 def isolate(matrix: np.ndarray, contrast: np.ndarray) -> tuple[np.ndarray, int]:

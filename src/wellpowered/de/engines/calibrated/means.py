@@ -79,9 +79,14 @@ def row_means(values: np.ndarray) -> np.ndarray:
     return values @ np.full((values.shape[1], 1), 1 / values.shape[1])
 
 
+def padding(factors: np.ndarray, leverage: np.ndarray) -> np.ndarray:
+    """What is added to each normalised count."""
+    return PRIOR_READS * leverage / factors.mean(axis=-1, keepdims=True)
+
+
 def fitted_means(normalised: np.ndarray, factors: np.ndarray, space: Space) -> np.ndarray:
     """Normalised means whose logs lie in the space, by negative binomial scoring."""
-    padded = normalised + PRIOR_READS * space.leverage / factors.mean(axis=-1, keepdims=True)
+    padded = normalised + padding(factors, space.leverage)
     typical = row_means(padded)
     if space.is_one_way:
         return space.fitted(padded, factors / (1 + WORKING_DISPERSION * typical * factors))

@@ -9,12 +9,22 @@ from wellpowered.core.threads import serial_blas
 from wellpowered.de.engines.calibrated.adjustment import weighted_padj
 from wellpowered.de.engines.calibrated.centring import recentred
 from wellpowered.de.engines.calibrated.hidden import quality_without_factors
+from wellpowered.de.engines.calibrated.leaning import lean_of_contrast
 from wellpowered.de.engines.calibrated.linear import Linearisation, pilot_genes
 from wellpowered.de.engines.calibrated.lone import allowing_for_outliers
 from wellpowered.de.engines.calibrated.means import Means, over_blocks
 from wellpowered.de.engines.calibrated.mixed import mixed_effect, mixed_joint
 from wellpowered.de.engines.calibrated.scores import Score, allowing_for_skew, contrast_score, joint_score
-from wellpowered.de.engines.tested import LOG2, Question, Tested, absences, against_threshold, as_flags, without
+from wellpowered.de.engines.tested import (
+    LOG2,
+    Question,
+    Tested,
+    absences,
+    against_threshold,
+    as_flags,
+    reads_in,
+    without,
+)
 from wellpowered.stats.least_squares import estimator, squares
 from wellpowered.stats.multitest import benjamini_hochberg
 
@@ -71,10 +81,13 @@ def test_contrast(
     reach = 1.0 if question.groups else _reach(fit.matrix, question.weights)
     gain = _gain(how, change, score.noiseless, reach)
     centre, tested_error = score.estimate / gain / LOG2, score.error / gain / LOG2
-    counting_error, absent, all_absent = _from_counts(how, reader, question.groups)
+    counting_error, reads = _from_counts(how, reader, question.groups)
+    absent, all_absent = absences(reads)
     error = np.maximum(tested_error, counting_error / LOG2)
-    # Patients with a missing visit would sway a ratio of means, but not the mixed model's estimate.
-    change = change / LOG2 if subjects is None else centre.copy()
+    if subjects is None:
+        change = (change - lean_of_contrast(reads, question.groups, reader, fit.factors, how.full.leverage)) / LOG2
+    else:  # Patients with a missing visit would sway a ratio of means, but not the mixed model's estimate.
+        change = centre.copy()
     change[all_absent] = centre[all_absent] = 0.0
     lower, upper = _interval(centre, tested_error, error, score.df)
     limit = LARGEST_UNVOUCHED / reach
@@ -162,12 +175,12 @@ def _gain(how: Linearisation, change: np.ndarray, noiseless: np.ndarray, reach: 
 
 
 def _from_counts(how: Linearisation, reader: np.ndarray, groups: tuple[np.ndarray, ...]) -> list[np.ndarray]:
-    """The standard error that Poisson counts would have, which is large where one side has next to none; `absences`."""
+    """The standard error that Poisson counts would have, which is large where one side has next to none; `reads_in`."""
     fit = how.fit
 
     def work(rows: slice) -> tuple[np.ndarray, ...]:
         variance = how.full.variance(reader, fit.fitted(rows) * fit.factors_of(rows) + 1e-6)
-        return np.sqrt(np.abs(variance)), *absences(fit.counts[fit.genes[rows]], groups)
+        return np.sqrt(np.abs(variance)), reads_in(fit.counts[fit.genes[rows]], groups)
 
     return over_blocks(work, fit.shape, how.threads)
 

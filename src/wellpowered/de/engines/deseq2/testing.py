@@ -7,7 +7,7 @@ from wellpowered.counts.glm.algebra import pattern_of
 from wellpowered.de.engines.deseq2 import outliers
 from wellpowered.de.engines.deseq2.coefficients import MEAN_FLOOR, fit_coefficients
 from wellpowered.de.engines.deseq2.model import Model
-from wellpowered.de.engines.tested import LOG2, absences
+from wellpowered.de.engines.tested import LOG2, absences, reads_in
 
 
 def likelihood_ratio(model: Model, reduced: np.ndarray, threads: int | None) -> list[np.ndarray]:
@@ -52,6 +52,6 @@ def errors_and_absences(
     def work(genes: np.ndarray) -> tuple[np.ndarray, ...]:
         means = np.maximum(glm.means(model.coefficients[genes], model.matrix, model.offsets(genes)), MEAN_FLOOR)
         variance = glm.contrast_variance(glm.fisher_weights(means, model.dispersions[genes]), model.matrix, contrast)
-        return np.sqrt(variance) / LOG2, *absences(model.fitted_counts(genes), groups)
+        return np.sqrt(variance) / LOG2, *absences(reads_in(model.fitted_counts(genes), groups))
 
     return model.over_expressed(work, threads)
