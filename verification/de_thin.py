@@ -7,6 +7,7 @@ Kang's result then led to one more step, the levelling of values, which was chos
 The allowance for the bias of logs was chosen among three on Kang's cells. Its held-back test is pbmc3k, whose cells are
 drawn with replacement into samples of 10 (the fewest that pseudobulk keeps) and of 50 or 200.
 The allowance for the lean of a weak gene's fold change had one variant, tried on Montgomery; the others were held back.
+The same holds of the allowance for slopes and other contrasts without two sides.
 """
 
 import numpy as np
@@ -33,13 +34,24 @@ CELLS = {
 #: hardly possible.
 COUNTED = 10
 MOST_SHARE, MOST_BIAS = 0.06, 0.03
+RAMP = np.linspace(0, 1, 8)
+WITHOUT_SIDES = {
+    "a slope along which depth falls": (pd.DataFrame({"x": RAMP}), "x", RAMP),
+    "a shallow group against the mean of two": (pd.DataFrame({"x": [*"aaabbbccc"]}), [0, -0.5, 1], np.arange(9) // 6),
+}
+
+
+def pool_and_share(name):
+    """Real counts, and the share of their reads that a sample at full depth keeps."""
+    counts, samples, _ = hallmark(name)
+    pool = counts[samples.query(POOLS[name][1]).index].to_numpy(np.int64)
+    return pool, READS / np.median(pool.sum(axis=0))
 
 
 def thinned_samples(name, ratio, rng):
     """Studies: the sizes of the groups, the counts, and the reads that each gene should have in the second group."""
-    counts, samples, _ = hallmark(name)
-    pool = counts[samples.query(POOLS[name][1]).index].to_numpy(np.int64)
-    kept, means = READS / np.median(pool.sum(axis=0)), pool.mean(axis=1)
+    pool, kept = pool_and_share(name)
+    means = pool.mean(axis=1)
     for sizes in (each for each in SIZES * STUDIES if sum(each) <= pool.shape[1]):
         dealt = pool[:, rng.choice(pool.shape[1], sum(sizes), replace=False)]
         yield sizes, rng.binomial(dealt, np.repeat([kept, kept / ratio], sizes)), means * sizes[1] * kept / ratio
@@ -90,6 +102,19 @@ def measure(sizes, counts, expected, rows):
     }
 
 
+@quiet()
+def without_sides(name, sheet, contrast, thinning, ratio, rng):
+    """Mean fold changes of studies in which each sample's depth is divided by the ratio to the power of `thinning`."""
+    pool, kept = pool_and_share(name)
+    sheet, changes = sheet.rename(index="s{}".format), []
+    for _ in range(STUDIES):
+        dealt = pool[:, rng.choice(pool.shape[1], len(sheet), replace=False)]
+        counts = pd.DataFrame(rng.binomial(dealt, kept / ratio**thinning), columns=sheet.index)
+        fit = wp.de.fit(counts, sheet, "~ x", threads=1)
+        changes.append(wp.de.test(fit, contrast, threads=1)["log2FoldChange"].mean())
+    return pd.DataFrame({"gene change": changes})
+
+
 def level(what, found, unit):
     called, share = found[f"{unit} called"].mean(), found[f"{unit} share"].mean()
     by_size = found.groupby("sizes", sort=False)[f"{unit} share"].mean()
@@ -125,6 +150,10 @@ def run():
         yield bias(name, by_ratio, "set change", "sets")
         yield bias(name, by_ratio, "counted change", "counted genes")
         yield bias(name, by_ratio, "gene change", "all genes")
+    for place, name in enumerate(("Montgomery", "melanoma", "GTEx")):
+        for what, design in WITHOUT_SIDES.items():
+            by_ratio = [without_sides(name, *design, each, np.random.default_rng([31, place, each])) for each in RATIOS]
+            yield bias(f"{name}, {what}", by_ratio, "gene change", "all genes")
     kinds, rows = kinds_of_cells("pbmc3k", "cell_type")
     for ratio in RATIOS[1:]:
         found = pd.DataFrame(measure(*each, rows) for each in redrawn_cells(kinds, ratio, np.random.default_rng(ratio)))

@@ -48,3 +48,26 @@ def test_unchanged_weak_genes_centre_on_zero_and_changes_show_as_well_as_at_even
     assert found[-1] < even[-1] + 0.1 < 0
     reverse = wp.de.test(uneven, ("group", "a", "b"), **options)["log2FoldChange"]
     np.testing.assert_allclose(reverse.groupby(truth).mean(), -found, atol=1e-6)
+
+
+@pytest.mark.parametrize("ratio", [1 / 20, 5])
+@pytest.mark.parametrize(
+    ("x", "contrast", "thinning"),
+    [(np.linspace(0, 1, 9), [0, 1], np.linspace(0, 1, 9)), ([*"aaabbbccc"], [0, -0.5, 1], np.arange(9) // 6)],
+    ids=["slope", "against the mean of two"],
+)
+def test_unchanged_weak_genes_centre_on_zero_in_contrasts_without_sides(x, contrast, thinning, ratio):
+    rng, sheet = np.random.default_rng(2), pd.DataFrame({"x": x}).rename(index="s{}".format)
+    counts = pd.DataFrame(rng.poisson(rng.lognormal(0, 1.5, (20_000, 1)) * ratio**thinning), columns=sheet.index)
+    found = wp.de.test(wp.de.fit(counts, sheet, "~ x"), contrast)["log2FoldChange"]
+    assert found.mean() == pytest.approx(0, abs=0.1)
+    backwards = wp.de.fit(counts.iloc[:, ::-1], sheet.iloc[::-1], "~ x")
+    np.testing.assert_allclose(wp.de.test(backwards, np.negative(contrast))["log2FoldChange"], -found, atol=1e-6)
+
+
+@pytest.mark.parametrize("test", ["calibrated", "wald"])
+def test_a_slope_as_weights_equals_the_slope_by_name(test):
+    rng, sheet = np.random.default_rng(3), pd.DataFrame({"x": np.linspace(0, 1, 9)}).rename(index="s{}".format)
+    counts = pd.DataFrame(rng.poisson(rng.lognormal(0, 2, (1000, 1)), (1000, 9)), columns=sheet.index)
+    fit = wp.de.fit(counts, sheet, "~ x")
+    pd.testing.assert_frame_equal(wp.de.test(fit, [0, 1], test=test), wp.de.test(fit, "x", test=test))

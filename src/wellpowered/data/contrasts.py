@@ -158,5 +158,7 @@ def _vector(design: Design, contrast: Comparison) -> Contrast:
     # Its sides are the samples whose rows differ by just these weights.
     rows = {row.tobytes() for row in design.matrix + 0.0}
     sides = [np.array([row.tobytes() in rows for row in design.matrix + sign * weights + 0.0]) for sign in (-1, 1)]
-    has_sides = sides[0].any() and not (sides[0] & sides[1]).any()
+    # A slope has none, though some of its samples may happen to lie one unit apart.
+    is_slope = any(len(np.unique(column)) > 2 for column in design.matrix.T[weights != 0])
+    has_sides = not is_slope and sides[0].any() and not (sides[0] & sides[1]).any()
     return Contrast(weights, " ".join(parts).removeprefix("+ "), tuple(sides) if has_sides else ())

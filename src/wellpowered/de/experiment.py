@@ -227,8 +227,9 @@ class Experiment:
         return counts, change
 
     def fit(self, data: np.ndarray, rng: np.random.Generator) -> Tested:
-        contrast = np.eye(self._matrix.shape[1])[-1]
-        return test_counts(data, self._matrix, Question(contrast, alpha=self.alpha), self.test)
+        contrast, group = np.eye(self._matrix.shape[1])[-1], self._matrix[:, -1]
+        question = Question(contrast, groups=(group == 1, group == 0), alpha=self.alpha)
+        return test_counts(data, self._matrix, question, self.test)
 
     def score(self, fit: Tested, truth: tuple[np.ndarray, np.ndarray]) -> pd.DataFrame:
         change, mean = truth

@@ -9,7 +9,7 @@ from wellpowered.core.threads import serial_blas
 from wellpowered.de.engines.calibrated.adjustment import weighted_padj
 from wellpowered.de.engines.calibrated.centring import recentred
 from wellpowered.de.engines.calibrated.hidden import quality_without_factors
-from wellpowered.de.engines.calibrated.leaning import lean_of_contrast
+from wellpowered.de.engines.calibrated.leaning import lean_by_dealing, lean_of_contrast
 from wellpowered.de.engines.calibrated.linear import Linearisation, pilot_genes
 from wellpowered.de.engines.calibrated.lone import allowing_for_outliers
 from wellpowered.de.engines.calibrated.means import Means, over_blocks
@@ -85,7 +85,7 @@ def test_contrast(
     absent, all_absent = absences(reads)
     error = np.maximum(tested_error, counting_error / LOG2)
     if subjects is None:
-        change = (change - lean_of_contrast(reads, question.groups, reader, fit.factors, how.full.leverage)) / LOG2
+        change = (change - _lean(how, reader, question.groups, reads)) / LOG2
     else:  # Patients with a missing visit would sway a ratio of means, but not the mixed model's estimate.
         change = centre.copy()
     change[all_absent] = centre[all_absent] = 0.0
@@ -183,6 +183,13 @@ def _from_counts(how: Linearisation, reader: np.ndarray, groups: tuple[np.ndarra
         return np.sqrt(np.abs(variance)), reads_in(fit.counts[fit.genes[rows]], groups)
 
     return over_blocks(work, fit.shape, how.threads)
+
+
+def _lean(how: Linearisation, reader: np.ndarray, groups: tuple[np.ndarray, ...], reads: np.ndarray) -> np.ndarray:
+    fit = how.fit
+    if groups:
+        return lean_of_contrast(reads, groups, reader, fit.factors, how.full.leverage)
+    return lean_by_dealing(np.einsum("ij->i", fit.counts)[fit.genes], reader, fit.factors, how.full)
 
 
 def _interval(
