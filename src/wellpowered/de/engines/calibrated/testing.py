@@ -85,7 +85,8 @@ def test_contrast(
     absent, all_absent = absences(reads)
     error = np.maximum(tested_error, counting_error / LOG2)
     if subjects is None:
-        change = (change - _lean(how, reader, question.groups, reads)) / LOG2
+        lean = _lean(how, reader, question.groups, reads)
+        change = (change - lean) / LOG2
     else:  # Patients with a missing visit would sway a ratio of means, but not the mixed model's estimate.
         change = centre.copy()
     change[all_absent] = centre[all_absent] = 0.0
